@@ -1,0 +1,1 @@
+//! UCX's C ABI on rucx.

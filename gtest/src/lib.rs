@@ -1,0 +1,1 @@
+//! Tests of rucx across transports and processes.

@@ -1,0 +1,1 @@
+//! ucx_perftest: measures rucx's latency, bandwidth and message rate.

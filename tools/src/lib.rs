@@ -1,0 +1,1 @@
+//! The rucx and ucx_info commands.

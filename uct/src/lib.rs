@@ -1,0 +1,1 @@
+//! The transports of rucx: self, shared memory and TCP.
