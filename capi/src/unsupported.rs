@@ -1,0 +1,519 @@
+//! Every export whose feature is not built yet. Each logs its name and fails in the way that its type allows.
+//!
+//! Clients bind at load time, so one missing symbol would stop a program that never calls it.
+
+use std::ffi::{c_char, c_int, c_long, c_uint, c_void};
+use std::{process, ptr};
+
+use libc::FILE;
+use rucx_ucs::Status;
+
+use crate::abi::*;
+
+macro_rules! unsupported {
+    ($($(#[$doc:meta])* fn $name:ident($($argument:ident: $type:ty),*) $(-> $($result:ident)? $(*mut $pointee:ty)?)?;)*) => {$(
+        $(#[$doc])*
+        #[unsafe(no_mangle)]
+        pub extern "C" fn $name($(_: $type),*) $(-> $($result)? $(*mut $pointee)?)? {
+            report(stringify!($name));
+            failure!($($($result)? $(*mut $pointee)?)?)
+        }
+    )*};
+}
+
+/// The value that means failure. It goes by the type's name, since `ucs_status_ptr_t` is a pointer like any other.
+macro_rules! failure {
+    () => {
+        ()
+    };
+    (ucs_status_t) => {
+        Status::UNSUPPORTED
+    };
+    (ucs_status_ptr_t) => {
+        status_ptr(Status::UNSUPPORTED)
+    };
+    (isize) => {
+        Status::UNSUPPORTED.0.into()
+    };
+    (ucp_tag_message_h) => {
+        ptr::null_mut()
+    };
+    (*mut $pointee:ty) => {
+        ptr::null_mut()
+    };
+    (MinusOne) => {
+        -1
+    };
+    (Abort) => {
+        process::abort()
+    };
+    ($number:ident) => {
+        0 as $number
+    };
+}
+
+/// The result of a call for which zero means success.
+type MinusOne = c_long;
+
+/// The result of a call that must not return.
+type Abort = ();
+
+#[cold]
+fn report(function: &str) {
+    rucx_ucs::logging::init();
+    log::error!("{function} is not supported by this version of rucx");
+}
+
+unsupported! {
+    // Settings and contexts.
+    /// Reads the settings from the environment, where `PREFIX_UCX_X` overrides `UCX_X`.
+    fn ucp_config_read(env_prefix: *const c_char, filename: *const c_char,
+        config_p: *mut *mut ucp_config_t) -> ucs_status_t;
+    /// Frees a set of settings.
+    fn ucp_config_release(config: *mut ucp_config_t);
+    /// Changes one setting, named without `UCX_`.
+    fn ucp_config_modify(config: *mut ucp_config_t, name: *const c_char, value: *const c_char) -> ucs_status_t;
+    /// Lists the settings.
+    fn ucp_config_print(config: *const ucp_config_t, stream: *mut FILE, title: *const c_char,
+        print_flags: ucs_config_print_flags_t);
+    /// Creates a context for a caller compiled against the given API version.
+    fn ucp_init_version(api_major_version: c_uint, api_minor_version: c_uint, params: *const ucp_params_t,
+        config: *const ucp_config_t, context_p: *mut ucp_context_h) -> ucs_status_t;
+    /// Destroys a context, after its workers.
+    fn ucp_cleanup(context: ucp_context_h);
+    /// Reports facts about a context.
+    fn ucp_context_query(context: ucp_context_h, attr: *mut ucp_context_attr_t) -> ucs_status_t;
+    /// Lists a context's transports and devices.
+    fn ucp_context_print_info(context: ucp_context_h, stream: *mut FILE);
+
+    // Workers.
+    /// Creates a worker.
+    fn ucp_worker_create(context: ucp_context_h, params: *const ucp_worker_params_t,
+        worker_p: *mut ucp_worker_h) -> ucs_status_t;
+    /// Destroys a worker with whatever is left on it.
+    fn ucp_worker_destroy(worker: ucp_worker_h);
+    /// Reports facts about a worker.
+    fn ucp_worker_query(worker: ucp_worker_h, attr: *mut ucp_worker_attr_t) -> ucs_status_t;
+    /// Describes a worker.
+    fn ucp_worker_print_info(worker: ucp_worker_h, stream: *mut FILE);
+    /// Makes a copy of a worker's address.
+    fn ucp_worker_get_address(worker: ucp_worker_h, address_p: *mut *mut ucp_address_t,
+        address_length_p: *mut usize) -> ucs_status_t;
+    /// Frees a copy of a worker's address.
+    fn ucp_worker_release_address(worker: ucp_worker_h, address: *mut ucp_address_t);
+    /// Reads facts from an address.
+    fn ucp_worker_address_query(address: *mut ucp_address_t, attr: *mut ucp_worker_address_attr_t) -> ucs_status_t;
+    /// Advances operations and runs callbacks. Returns zero if nothing happened.
+    fn ucp_worker_progress(worker: ucp_worker_h) -> c_uint;
+    /// Orders later puts and atomics after earlier ones.
+    fn ucp_worker_fence(worker: ucp_worker_h) -> ucs_status_t;
+    /// Completes when the worker's earlier operations have taken effect at their targets.
+    fn ucp_worker_flush_nbx(worker: ucp_worker_h, param: *const ucp_request_param_t) -> ucs_status_ptr_t;
+    /// The older form of `ucp_worker_flush_nbx`.
+    fn ucp_worker_flush_nb(worker: ucp_worker_h, flags: c_uint, cb: ucp_send_callback_t) -> ucs_status_ptr_t;
+    /// Flushes a worker and waits.
+    fn ucp_worker_flush(worker: ucp_worker_h) -> ucs_status_t;
+
+    // Sleeping.
+    /// Gives the descriptor that becomes readable when an armed worker has work.
+    fn ucp_worker_get_efd(worker: ucp_worker_h, fd: *mut c_int) -> ucs_status_t;
+    /// Prepares to sleep. `UCS_ERR_BUSY` means that progress must be called first.
+    fn ucp_worker_arm(worker: ucp_worker_h) -> ucs_status_t;
+    /// Sleeps until the worker has work.
+    fn ucp_worker_wait(worker: ucp_worker_h) -> ucs_status_t;
+    /// May pause until the memory at `address` changes.
+    fn ucp_worker_wait_mem(worker: ucp_worker_h, address: *mut c_void);
+    /// Wakes a worker, from any thread.
+    fn ucp_worker_signal(worker: ucp_worker_h) -> ucs_status_t;
+
+    // Endpoints.
+    /// Creates an endpoint, which can be used at once.
+    fn ucp_ep_create(worker: ucp_worker_h, params: *const ucp_ep_params_t, ep_p: *mut ucp_ep_h) -> ucs_status_t;
+    /// Reports facts about an endpoint.
+    fn ucp_ep_query(ep: ucp_ep_h, attr: *mut ucp_ep_attr_t) -> ucs_status_t;
+    /// Describes an endpoint.
+    fn ucp_ep_print_info(ep: ucp_ep_h, stream: *mut FILE);
+    /// Estimates how long a transfer would take.
+    fn ucp_ep_evaluate_perf(ep: ucp_ep_h, param: *const ucp_ep_evaluate_perf_param_t,
+        attr: *mut ucp_ep_evaluate_perf_attr_t) -> ucs_status_t;
+    /// Changes an endpoint's error handler or user data.
+    fn ucp_ep_modify_nb(ep: ucp_ep_h, params: *const ucp_ep_params_t) -> ucs_status_ptr_t;
+    /// Completes when the endpoint's earlier operations have taken effect at the target.
+    fn ucp_ep_flush_nbx(ep: ucp_ep_h, param: *const ucp_request_param_t) -> ucs_status_ptr_t;
+    /// The older form of `ucp_ep_flush_nbx`.
+    fn ucp_ep_flush_nb(ep: ucp_ep_h, flags: c_uint, cb: ucp_send_callback_t) -> ucs_status_ptr_t;
+    /// Flushes an endpoint and waits.
+    fn ucp_ep_flush(ep: ucp_ep_h) -> ucs_status_t;
+    /// Closes an endpoint, after a flush unless forced.
+    fn ucp_ep_close_nbx(ep: ucp_ep_h, param: *const ucp_request_param_t) -> ucs_status_ptr_t;
+    /// The older form of `ucp_ep_close_nbx`, with a `ucp_ep_close_mode`.
+    fn ucp_ep_close_nb(ep: ucp_ep_h, mode: c_uint) -> ucs_status_ptr_t;
+    /// Flushes and closes an endpoint.
+    fn ucp_disconnect_nb(ep: ucp_ep_h) -> ucs_status_ptr_t;
+    /// Flushes and closes an endpoint, and waits.
+    fn ucp_ep_destroy(ep: ucp_ep_h);
+
+    // Listeners.
+    /// Starts to wait for clients.
+    fn ucp_listener_create(worker: ucp_worker_h, params: *const ucp_listener_params_t,
+        listener_p: *mut ucp_listener_h) -> ucs_status_t;
+    /// Stops waiting for clients.
+    fn ucp_listener_destroy(listener: ucp_listener_h);
+    /// Reports facts about a listener.
+    fn ucp_listener_query(listener: ucp_listener_h, attr: *mut ucp_listener_attr_t) -> ucs_status_t;
+    /// Turns a client away.
+    fn ucp_listener_reject(listener: ucp_listener_h, conn_request: ucp_conn_request_h) -> ucs_status_t;
+    /// Reports facts about a waiting client.
+    fn ucp_conn_request_query(conn_request: ucp_conn_request_h, attr: *mut ucp_conn_request_attr_t) -> ucs_status_t;
+
+    // Requests.
+    /// How an operation stands: `UCS_INPROGRESS` until it ends.
+    fn ucp_request_check_status(request: *mut c_void) -> ucs_status_t;
+    /// Non-zero once an operation has ended.
+    fn ucp_request_is_completed(request: *mut c_void) -> c_int;
+    /// How an operation stands, with the message if it was a tag receive.
+    fn ucp_request_test(request: *mut c_void, info: *mut ucp_tag_recv_info_t) -> ucs_status_t;
+    /// Reports facts about a request.
+    fn ucp_request_query(request: *mut c_void, attr: *mut ucp_request_attr_t) -> ucs_status_t;
+    /// Cancels a tag receive that has not matched yet.
+    fn ucp_request_cancel(worker: ucp_worker_h, request: *mut c_void);
+    /// Gives a request back. Its operation goes on, without the callback.
+    fn ucp_request_free(request: *mut c_void);
+    /// Gives a request back. Its operation goes on, with the callback.
+    fn ucp_request_release(request: *mut c_void);
+    /// Takes an unused request from a worker, or returns NULL.
+    fn ucp_request_alloc(worker: ucp_worker_h) -> *mut c_void;
+
+    // Datatypes.
+    /// Creates a generic datatype from a copy of `ops`.
+    fn ucp_dt_create_generic(ops: *const ucp_generic_dt_ops_t, context: *mut c_void,
+        datatype_p: *mut ucp_datatype_t) -> ucs_status_t;
+    /// Frees a datatype of any class.
+    fn ucp_dt_destroy(datatype: ucp_datatype_t);
+    /// Works out the packed size of a buffer.
+    fn ucp_dt_query(datatype: ucp_datatype_t, attr: *mut ucp_datatype_attr_t) -> ucs_status_t;
+
+    // Tagged messages.
+    /// Sends a tagged message.
+    fn ucp_tag_send_nbx(ep: ucp_ep_h, buffer: *const c_void, count: usize, tag: ucp_tag_t,
+        param: *const ucp_request_param_t) -> ucs_status_ptr_t;
+    /// The older form of `ucp_tag_send_nbx`.
+    fn ucp_tag_send_nb(ep: ucp_ep_h, buffer: *const c_void, count: usize, datatype: ucp_datatype_t, tag: ucp_tag_t,
+        cb: ucp_send_callback_t) -> ucs_status_ptr_t;
+    /// Sends a tagged message on the caller's own request.
+    fn ucp_tag_send_nbr(ep: ucp_ep_h, buffer: *const c_void, count: usize, datatype: ucp_datatype_t, tag: ucp_tag_t,
+        request: *mut c_void) -> ucs_status_t;
+    /// Sends a tagged message, and completes only once a receive has matched it.
+    fn ucp_tag_send_sync_nbx(ep: ucp_ep_h, buffer: *const c_void, count: usize, tag: ucp_tag_t,
+        param: *const ucp_request_param_t) -> ucs_status_ptr_t;
+    /// The older form of `ucp_tag_send_sync_nbx`.
+    fn ucp_tag_send_sync_nb(ep: ucp_ep_h, buffer: *const c_void, count: usize, datatype: ucp_datatype_t, tag: ucp_tag_t,
+        cb: ucp_send_callback_t) -> ucs_status_ptr_t;
+    /// Receives the first message whose tag equals `tag` in the bits of `tag_mask`.
+    fn ucp_tag_recv_nbx(worker: ucp_worker_h, buffer: *mut c_void, count: usize, tag: ucp_tag_t, tag_mask: ucp_tag_t,
+        param: *const ucp_request_param_t) -> ucs_status_ptr_t;
+    /// The older form of `ucp_tag_recv_nbx`, which always returns a request.
+    fn ucp_tag_recv_nb(worker: ucp_worker_h, buffer: *mut c_void, count: usize, datatype: ucp_datatype_t,
+        tag: ucp_tag_t, tag_mask: ucp_tag_t, cb: ucp_tag_recv_callback_t) -> ucs_status_ptr_t;
+    /// Receives a tagged message on the caller's own request.
+    fn ucp_tag_recv_nbr(worker: ucp_worker_h, buffer: *mut c_void, count: usize, datatype: ucp_datatype_t,
+        tag: ucp_tag_t, tag_mask: ucp_tag_t, request: *mut c_void) -> ucs_status_t;
+    /// How a tag receive stands, with its message once it has ended.
+    fn ucp_tag_recv_request_test(request: *mut c_void, info: *mut ucp_tag_recv_info_t) -> ucs_status_t;
+    /// Finds a message that has arrived, or returns NULL. With `remove`, only its handle can receive it.
+    fn ucp_tag_probe_nb(worker: ucp_worker_h, tag: ucp_tag_t, tag_mask: ucp_tag_t, remove: c_int,
+        info: *mut ucp_tag_recv_info_t) -> ucp_tag_message_h;
+    /// Receives a message that a probe has removed.
+    fn ucp_tag_msg_recv_nbx(worker: ucp_worker_h, buffer: *mut c_void, count: usize, message: ucp_tag_message_h,
+        param: *const ucp_request_param_t) -> ucs_status_ptr_t;
+    /// The older form of `ucp_tag_msg_recv_nbx`, which always returns a request.
+    fn ucp_tag_msg_recv_nb(worker: ucp_worker_h, buffer: *mut c_void, count: usize, datatype: ucp_datatype_t,
+        message: ucp_tag_message_h, cb: ucp_tag_recv_callback_t) -> ucs_status_ptr_t;
+
+    // Active messages.
+    /// Sets or removes the handler of one id.
+    fn ucp_worker_set_am_recv_handler(worker: ucp_worker_h, param: *const ucp_am_handler_param_t) -> ucs_status_t;
+    /// Sets or removes a handler of the older API.
+    fn ucp_worker_set_am_handler(worker: ucp_worker_h, id: u16, cb: ucp_am_callback_t, arg: *mut c_void,
+        flags: u32) -> ucs_status_t;
+    /// Sends a header and data to the peer's handler for `id`.
+    fn ucp_am_send_nbx(ep: ucp_ep_h, id: c_uint, header: *const c_void, header_length: usize, buffer: *const c_void,
+        count: usize, param: *const ucp_request_param_t) -> ucs_status_ptr_t;
+    /// The older form of `ucp_am_send_nbx`, without a header.
+    fn ucp_am_send_nb(ep: ucp_ep_h, id: u16, buffer: *const c_void, count: usize, datatype: ucp_datatype_t,
+        cb: ucp_send_callback_t, flags: c_uint) -> ucs_status_ptr_t;
+    /// Fetches the data of an active message into a buffer.
+    fn ucp_am_recv_data_nbx(worker: ucp_worker_h, data_desc: *mut c_void, buffer: *mut c_void, count: usize,
+        param: *const ucp_request_param_t) -> ucs_status_ptr_t;
+    /// Gives back data that a handler has kept.
+    fn ucp_am_data_release(worker: ucp_worker_h, data: *mut c_void);
+
+    // Streams.
+    /// Appends bytes to an endpoint's stream.
+    fn ucp_stream_send_nbx(ep: ucp_ep_h, buffer: *const c_void, count: usize,
+        param: *const ucp_request_param_t) -> ucs_status_ptr_t;
+    /// The older form of `ucp_stream_send_nbx`.
+    fn ucp_stream_send_nb(ep: ucp_ep_h, buffer: *const c_void, count: usize, datatype: ucp_datatype_t,
+        cb: ucp_send_callback_t, flags: c_uint) -> ucs_status_ptr_t;
+    /// Receives the next bytes of a stream. `length` is set if it completes at once.
+    fn ucp_stream_recv_nbx(ep: ucp_ep_h, buffer: *mut c_void, count: usize, length: *mut usize,
+        param: *const ucp_request_param_t) -> ucs_status_ptr_t;
+    /// The older form of `ucp_stream_recv_nbx`.
+    fn ucp_stream_recv_nb(ep: ucp_ep_h, buffer: *mut c_void, count: usize, datatype: ucp_datatype_t,
+        cb: ucp_stream_recv_callback_t, length: *mut usize, flags: c_uint) -> ucs_status_ptr_t;
+    /// How a stream receive stands, with its length once it has ended.
+    fn ucp_stream_recv_request_test(request: *mut c_void, length_p: *mut usize) -> ucs_status_t;
+    /// Lends the next bytes of a stream in place, or returns NULL if there are none.
+    fn ucp_stream_recv_data_nb(ep: ucp_ep_h, length: *mut usize) -> ucs_status_ptr_t;
+    /// Gives back bytes that were lent.
+    fn ucp_stream_data_release(ep: ucp_ep_h, data: *mut c_void);
+    /// Lists endpoints with stream data waiting. Returns how many, or a negative status.
+    fn ucp_stream_worker_poll(worker: ucp_worker_h, poll_eps: *mut ucp_stream_poll_ep_t, max_eps: usize,
+        flags: c_uint) -> isize;
+
+    // Memory and keys.
+    /// Maps or allocates memory that peers may be given access to.
+    fn ucp_mem_map(context: ucp_context_h, params: *const ucp_mem_map_params_t, memh_p: *mut ucp_mem_h) -> ucs_status_t;
+    /// Ends a mapping, and frees its memory if the library provided it.
+    fn ucp_mem_unmap(context: ucp_context_h, memh: ucp_mem_h) -> ucs_status_t;
+    /// Reports facts about a mapping.
+    fn ucp_mem_query(memh: ucp_mem_h, attr: *mut ucp_mem_attr_t) -> ucs_status_t;
+    /// Says how a part of a mapping is going to be used.
+    fn ucp_mem_advise(context: ucp_context_h, memh: ucp_mem_h, params: *mut ucp_mem_advise_params_t) -> ucs_status_t;
+    /// Describes the mapping that `SIZE[,TYPE]` would get.
+    fn ucp_mem_print_info(mem_spec: *const c_char, context: ucp_context_h, stream: *mut FILE);
+    /// Packs the key to a mapping into bytes for a peer.
+    fn ucp_memh_pack(memh: ucp_mem_h, params: *const ucp_memh_pack_params_t, buffer_p: *mut *mut c_void,
+        buffer_size_p: *mut usize) -> ucs_status_t;
+    /// Frees the bytes from `ucp_memh_pack`.
+    fn ucp_memh_buffer_release(buffer: *mut c_void, params: *const ucp_memh_buffer_release_params_t);
+    /// The older form of `ucp_memh_pack`.
+    fn ucp_rkey_pack(context: ucp_context_h, memh: ucp_mem_h, rkey_buffer_p: *mut *mut c_void,
+        size_p: *mut usize) -> ucs_status_t;
+    /// Frees the bytes from `ucp_rkey_pack`.
+    fn ucp_rkey_buffer_release(rkey_buffer: *mut c_void);
+    /// Turns a peer's packed key into one for this endpoint.
+    fn ucp_ep_rkey_unpack(ep: ucp_ep_h, rkey_buffer: *const c_void, rkey_p: *mut ucp_rkey_h) -> ucs_status_t;
+    /// Gives a local pointer to a peer's memory, where it is shared.
+    fn ucp_rkey_ptr(rkey: ucp_rkey_h, raddr: u64, addr_p: *mut *mut c_void) -> ucs_status_t;
+    /// Orders two keys. Those that compare equal can stand in for each other.
+    fn ucp_rkey_compare(worker: ucp_worker_h, rkey1: ucp_rkey_h, rkey2: ucp_rkey_h,
+        params: *const ucp_rkey_compare_params_t, result: *mut c_int) -> ucs_status_t;
+    /// Frees an unpacked key.
+    fn ucp_rkey_destroy(rkey: ucp_rkey_h);
+
+    // Put and get.
+    /// Writes to a peer's memory. The data is visible there after a flush.
+    fn ucp_put_nbx(ep: ucp_ep_h, buffer: *const c_void, count: usize, remote_addr: u64, rkey: ucp_rkey_h,
+        param: *const ucp_request_param_t) -> ucs_status_ptr_t;
+    /// The older form of `ucp_put_nbx`.
+    fn ucp_put_nb(ep: ucp_ep_h, buffer: *const c_void, length: usize, remote_addr: u64, rkey: ucp_rkey_h,
+        cb: ucp_send_callback_t) -> ucs_status_ptr_t;
+    /// Starts a put that only a flush completes.
+    fn ucp_put_nbi(ep: ucp_ep_h, buffer: *const c_void, length: usize, remote_addr: u64,
+        rkey: ucp_rkey_h) -> ucs_status_t;
+    /// Puts, and waits until the buffer is free again.
+    fn ucp_put(ep: ucp_ep_h, buffer: *const c_void, length: usize, remote_addr: u64, rkey: ucp_rkey_h) -> ucs_status_t;
+    /// Reads from a peer's memory.
+    fn ucp_get_nbx(ep: ucp_ep_h, buffer: *mut c_void, count: usize, remote_addr: u64, rkey: ucp_rkey_h,
+        param: *const ucp_request_param_t) -> ucs_status_ptr_t;
+    /// The older form of `ucp_get_nbx`.
+    fn ucp_get_nb(ep: ucp_ep_h, buffer: *mut c_void, length: usize, remote_addr: u64, rkey: ucp_rkey_h,
+        cb: ucp_send_callback_t) -> ucs_status_ptr_t;
+    /// Starts a get that only a flush completes.
+    fn ucp_get_nbi(ep: ucp_ep_h, buffer: *mut c_void, length: usize, remote_addr: u64,
+        rkey: ucp_rkey_h) -> ucs_status_t;
+    /// Gets, and waits for the data.
+    fn ucp_get(ep: ucp_ep_h, buffer: *mut c_void, length: usize, remote_addr: u64, rkey: ucp_rkey_h) -> ucs_status_t;
+
+    // Atomics.
+    /// Changes one word of a peer's memory atomically, and fetches its old value if given a reply buffer.
+    fn ucp_atomic_op_nbx(ep: ucp_ep_h, opcode: ucp_atomic_op_t, buffer: *const c_void, count: usize, remote_addr: u64,
+        rkey: ucp_rkey_h, param: *const ucp_request_param_t) -> ucs_status_ptr_t;
+    /// Starts an atomic on `op_size` bytes that only a flush completes.
+    fn ucp_atomic_post(ep: ucp_ep_h, opcode: ucp_atomic_post_op_t, value: u64, op_size: usize, remote_addr: u64,
+        rkey: ucp_rkey_h) -> ucs_status_t;
+    /// Starts an atomic on `op_size` bytes that fetches the old value.
+    fn ucp_atomic_fetch_nb(ep: ucp_ep_h, opcode: ucp_atomic_fetch_op_t, value: u64, result: *mut c_void, op_size: usize,
+        remote_addr: u64, rkey: ucp_rkey_h, cb: ucp_send_callback_t) -> ucs_status_ptr_t;
+    /// Adds to a remote 32-bit word.
+    fn ucp_atomic_add32(ep: ucp_ep_h, add: u32, remote_addr: u64, rkey: ucp_rkey_h) -> ucs_status_t;
+    /// Adds to a remote 64-bit word.
+    fn ucp_atomic_add64(ep: ucp_ep_h, add: u64, remote_addr: u64, rkey: ucp_rkey_h) -> ucs_status_t;
+    /// Adds to a remote 32-bit word, and waits for its old value.
+    fn ucp_atomic_fadd32(ep: ucp_ep_h, add: u32, remote_addr: u64, rkey: ucp_rkey_h, result: *mut u32) -> ucs_status_t;
+    /// Adds to a remote 64-bit word, and waits for its old value.
+    fn ucp_atomic_fadd64(ep: ucp_ep_h, add: u64, remote_addr: u64, rkey: ucp_rkey_h, result: *mut u64) -> ucs_status_t;
+    /// Replaces a remote 32-bit word, and waits for its old value.
+    fn ucp_atomic_swap32(ep: ucp_ep_h, swap: u32, remote_addr: u64, rkey: ucp_rkey_h, result: *mut u32) -> ucs_status_t;
+    /// Replaces a remote 64-bit word, and waits for its old value.
+    fn ucp_atomic_swap64(ep: ucp_ep_h, swap: u64, remote_addr: u64, rkey: ucp_rkey_h, result: *mut u64) -> ucs_status_t;
+    /// Replaces a remote 32-bit word if it equals `compare`, and waits for its old value.
+    fn ucp_atomic_cswap32(ep: ucp_ep_h, compare: u32, swap: u32, remote_addr: u64, rkey: ucp_rkey_h,
+        result: *mut u32) -> ucs_status_t;
+    /// Replaces a remote 64-bit word if it equals `compare`, and waits for its old value.
+    fn ucp_atomic_cswap64(ep: ucp_ep_h, compare: u64, swap: u64, remote_addr: u64, rkey: ucp_rkey_h,
+        result: *mut u64) -> ucs_status_t;
+
+    // Communication from GPU kernels.
+    /// Creates a list of local buffers.
+    fn ucp_device_local_mem_list_create(params: *const ucp_device_mem_list_params_t,
+        mem_list_h: *mut ucp_device_local_mem_list_h) -> ucs_status_t;
+    /// Creates a list of remote buffers.
+    fn ucp_device_remote_mem_list_create(params: *const ucp_device_mem_list_params_t,
+        mem_list_h: *mut ucp_device_remote_mem_list_h) -> ucs_status_t;
+    /// How many buffers a list of either kind holds.
+    fn ucp_device_get_mem_list_length(mem_list_h: *const c_void) -> u32;
+    /// Frees a list of either kind.
+    fn ucp_device_mem_list_release(mem_list_h: *mut c_void);
+    /// Sets up a counter that kernels can raise.
+    fn ucp_device_counter_init(worker: ucp_worker_h, params: *const ucp_device_counter_params_t,
+        counter_ptr: *mut c_void) -> ucs_status_t;
+    /// Reads such a counter from the host.
+    fn ucp_device_counter_read(worker: ucp_worker_h, params: *const ucp_device_counter_params_t,
+        counter_ptr: *mut c_void) -> u64;
+}
+
+// No header of ours declares these. Their arguments are left out, which C's calling conventions allow.
+unsupported! {
+    fn ucs_async_context_cleanup();
+    fn ucs_async_context_create() -> ucs_status_t;
+    fn ucs_async_context_destroy();
+    fn ucs_async_context_init() -> ucs_status_t;
+    fn ucs_class_call_cleanup_chain();
+    fn ucs_class_check_new_func_result();
+    fn ucs_class_free();
+    fn ucs_class_malloc() -> *mut c_void;
+    fn ucs_close_fd();
+    fn ucs_config_clone_allow_list() -> ucs_status_t;
+    fn ucs_config_clone_array() -> ucs_status_t;
+    fn ucs_config_clone_int() -> ucs_status_t;
+    fn ucs_config_clone_log_comp() -> ucs_status_t;
+    fn ucs_config_clone_string() -> ucs_status_t;
+    fn ucs_config_clone_table() -> ucs_status_t;
+    fn ucs_config_clone_uint() -> ucs_status_t;
+    fn ucs_config_clone_ulong() -> ucs_status_t;
+    fn ucs_config_help_allow_list();
+    fn ucs_config_help_array();
+    fn ucs_config_help_bitmap();
+    fn ucs_config_help_enum();
+    fn ucs_config_help_generic();
+    fn ucs_config_help_table();
+    fn ucs_config_parser_fill_opts() -> ucs_status_t;
+    fn ucs_config_parser_print_opts();
+    fn ucs_config_parser_release_opts();
+    fn ucs_config_parser_set_value() -> ucs_status_t;
+    fn ucs_config_release_allow_list();
+    fn ucs_config_release_array();
+    fn ucs_config_release_string();
+    fn ucs_config_release_table();
+    fn ucs_config_sprintf_allow_list() -> c_int;
+    fn ucs_config_sprintf_array() -> c_int;
+    fn ucs_config_sprintf_bitmap() -> c_int;
+    fn ucs_config_sprintf_bool() -> c_int;
+    fn ucs_config_sprintf_enum() -> c_int;
+    fn ucs_config_sprintf_memunits() -> c_int;
+    fn ucs_config_sprintf_on_off_auto() -> c_int;
+    fn ucs_config_sprintf_string() -> c_int;
+    fn ucs_config_sprintf_ternary_auto() -> c_int;
+    fn ucs_config_sprintf_uint() -> c_int;
+    fn ucs_config_sprintf_ulong() -> c_int;
+    fn ucs_config_sprintf_ulunits() -> c_int;
+    fn ucs_config_sscanf_allow_list() -> c_int;
+    fn ucs_config_sscanf_array() -> c_int;
+    fn ucs_config_sscanf_bitmap() -> c_int;
+    fn ucs_config_sscanf_bool() -> c_int;
+    fn ucs_config_sscanf_enum() -> c_int;
+    fn ucs_config_sscanf_memunits() -> c_int;
+    fn ucs_config_sscanf_on_off_auto() -> c_int;
+    fn ucs_config_sscanf_string() -> c_int;
+    fn ucs_config_sscanf_table() -> c_int;
+    fn ucs_config_sscanf_ternary() -> c_int;
+    fn ucs_config_sscanf_uint() -> c_int;
+    fn ucs_config_sscanf_ulong() -> c_int;
+    fn ucs_config_sscanf_ulunits() -> c_int;
+    fn ucs_fatal_error_format() -> Abort;
+    fn ucs_free();
+    fn ucs_generate_uuid() -> u64;
+    fn ucs_get_cpu_clocks_per_sec() -> f64;
+    fn ucs_get_page_size() -> usize;
+    fn ucs_get_system_id() -> u64;
+    fn ucs_load_modules();
+    fn ucs_log_dispatch();
+    fn ucs_malloc() -> *mut c_void;
+    fn ucs_memtrack_allocated();
+    fn ucs_memtrack_releasing();
+    fn ucs_memunits_range_str() -> *mut c_void;
+    fn ucs_memunits_to_str() -> *mut c_void;
+    fn ucs_mpool_cleanup();
+    fn ucs_mpool_get() -> *mut c_void;
+    fn ucs_mpool_hugetlb_free();
+    fn ucs_mpool_hugetlb_malloc() -> ucs_status_t;
+    fn ucs_mpool_init() -> ucs_status_t;
+    fn ucs_mpool_params_reset();
+    fn ucs_mpool_put();
+    fn ucs_pgtable_cleanup();
+    fn ucs_pgtable_init() -> ucs_status_t;
+    fn ucs_pgtable_insert() -> ucs_status_t;
+    fn ucs_pgtable_lookup() -> *mut c_void;
+    fn ucs_pgtable_purge();
+    fn ucs_pgtable_remove() -> ucs_status_t;
+    fn ucs_pgtable_search_range();
+    fn ucs_profile_cleanup();
+    fn ucs_profile_init() -> ucs_status_t;
+    fn ucs_recursive_spinlock_destroy();
+    fn ucs_snprintf_safe();
+    fn ucs_snprintf_zero();
+    fn ucs_sock_ipportstr_to_sockaddr() -> ucs_status_t;
+    fn ucs_sock_port_from_string() -> ucs_status_t;
+    fn ucs_sockaddr_sizeof() -> ucs_status_t;
+    fn ucs_sockaddr_str() -> *mut c_void;
+    fn ucs_socket_setopt() -> ucs_status_t;
+    fn ucs_spinlock_destroy();
+    fn ucs_stats_get_root() -> *mut c_void;
+    fn ucs_str_to_memunits() -> ucs_status_t;
+    fn ucs_string_buffer_appendf();
+    fn ucs_string_buffer_cleanup();
+    fn ucs_string_buffer_cstr() -> *mut c_void;
+    fn ucs_string_set_add() -> ucs_status_t;
+    fn ucs_string_set_cleanup();
+    fn ucs_string_set_init();
+    fn ucs_string_set_print_sorted() -> ucs_status_t;
+    fn ucs_strncpy_safe() -> *mut c_void;
+    fn ucs_strncpy_zero();
+    fn ucs_sys_get_num_cpus() -> MinusOne;
+    fn ucs_sys_getaffinity() -> MinusOne;
+    fn ucs_sys_setaffinity() -> MinusOne;
+    fn ucs_x86_init_tsc_freq();
+
+    fn uct_component_query() -> ucs_status_t;
+    fn uct_config_release();
+    fn uct_ep_connect_to_ep() -> ucs_status_t;
+    fn uct_ep_create() -> ucs_status_t;
+    fn uct_ep_destroy();
+    fn uct_ep_get_address() -> ucs_status_t;
+    fn uct_iface_close();
+    fn uct_iface_get_address() -> ucs_status_t;
+    fn uct_iface_get_device_address() -> ucs_status_t;
+    fn uct_iface_is_reachable() -> c_int;
+    fn uct_iface_mem_alloc() -> ucs_status_t;
+    fn uct_iface_mem_free();
+    fn uct_iface_open() -> ucs_status_t;
+    fn uct_iface_query() -> ucs_status_t;
+    fn uct_iface_set_am_handler() -> ucs_status_t;
+    fn uct_md_close();
+    fn uct_md_config_read() -> ucs_status_t;
+    fn uct_md_iface_config_read() -> ucs_status_t;
+    fn uct_md_mem_dereg() -> ucs_status_t;
+    fn uct_md_mem_reg() -> ucs_status_t;
+    fn uct_md_mkey_pack() -> ucs_status_t;
+    fn uct_md_mkey_pack_v2() -> ucs_status_t;
+    fn uct_md_open() -> ucs_status_t;
+    fn uct_md_query() -> ucs_status_t;
+    fn uct_md_query_tl_resources() -> ucs_status_t;
+    fn uct_release_tl_resource_list();
+    fn uct_rkey_release() -> ucs_status_t;
+    fn uct_rkey_unpack() -> ucs_status_t;
+    fn uct_worker_create() -> ucs_status_t;
+    fn uct_worker_destroy();
+}
