@@ -49,6 +49,8 @@ mod datatype;
 mod device;
 mod endpoint;
 mod handles;
+#[cfg(test)]
+mod layout_tests;
 mod listener;
 mod memory;
 mod memory_events;

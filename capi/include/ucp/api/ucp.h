@@ -1,0 +1,271 @@
+/* Part of rucx, under MIT OR Apache-2.0. Generated from capi/src and capi/templates: edit those. */
+
+/* The UCP API: tagged messages, active messages, streams and remote memory access.
+ *
+ * A call that returns `ucs_status_ptr_t` gives NULL if it has completed, a failure (`UCS_PTR_IS_ERR`), or a request
+ * that `ucp_worker_progress` will complete and that the caller must free. */
+
+#ifndef RUCX_UCP_API_UCP_H
+#define RUCX_UCP_API_UCP_H
+
+#include <stdio.h>
+#include <sys/types.h>
+#include <ucp/api/ucp_compat.h>
+#include <ucp/api/ucp_def.h>
+#include <ucp/api/ucp_version.h>
+
+BEGIN_C_DECLS
+
+/* The datatypes that need no creating: elements of `size` bytes, an array of `ucp_dt_iov_t`, a scatter-gather list. */
+#define ucp_dt_make_contig(size) (UCP_DATATYPE_CONTIG | (ucp_datatype_t)(size) << UCP_DATATYPE_SHIFT)
+#define ucp_dt_make_iov() ((ucp_datatype_t)UCP_DATATYPE_IOV)
+#define ucp_dt_make_sgl() ((ucp_datatype_t)UCP_DATATYPE_SGL)
+
+/* Gives the version of UCX that this library stands in for.
+ *
+ * Requires: Each pointer is valid for a write. */
+void ucp_get_version(unsigned *major_version, unsigned *minor_version, unsigned *release_number);
+
+/* Gives the numbers of `ucp_get_version` as a static string, with dots between them. */
+const char *ucp_get_version_string(void);
+
+/* Reports what the library can do.
+ *
+ * Requires: `attr` has its mask set, and room for the fields that the mask names. */
+ucs_status_t ucp_lib_query(ucp_lib_attr_t *attr);
+
+/* Reads the settings from the environment, where `PREFIX_UCX_X` overrides `UCX_X`. */
+ucs_status_t ucp_config_read(const char *env_prefix, const char *filename, ucp_config_t **config_p);
+
+/* Frees a set of settings. */
+void ucp_config_release(ucp_config_t *config);
+
+/* Changes one setting, named without `UCX_`. */
+ucs_status_t ucp_config_modify(ucp_config_t *config, const char *name, const char *value);
+
+/* Lists the settings. */
+void ucp_config_print(const ucp_config_t *config, FILE *stream, const char *title,
+    ucs_config_print_flags_t print_flags);
+
+/* Creates a context for a caller compiled against the given API version. */
+ucs_status_t ucp_init_version(unsigned api_major_version, unsigned api_minor_version, const ucp_params_t *params,
+    const ucp_config_t *config, ucp_context_h *context_p);
+
+/* Destroys a context, after its workers. */
+void ucp_cleanup(ucp_context_h context);
+
+/* Reports facts about a context. */
+ucs_status_t ucp_context_query(ucp_context_h context, ucp_context_attr_t *attr);
+
+/* Lists a context's transports and devices. */
+void ucp_context_print_info(ucp_context_h context, FILE *stream);
+
+/* Creates a worker. */
+ucs_status_t ucp_worker_create(ucp_context_h context, const ucp_worker_params_t *params, ucp_worker_h *worker_p);
+
+/* Destroys a worker with whatever is left on it. */
+void ucp_worker_destroy(ucp_worker_h worker);
+
+/* Reports facts about a worker. */
+ucs_status_t ucp_worker_query(ucp_worker_h worker, ucp_worker_attr_t *attr);
+
+/* Describes a worker. */
+void ucp_worker_print_info(ucp_worker_h worker, FILE *stream);
+
+/* Frees a copy of a worker's address. */
+void ucp_worker_release_address(ucp_worker_h worker, ucp_address_t *address);
+
+/* Reads facts from an address. */
+ucs_status_t ucp_worker_address_query(ucp_address_t *address, ucp_worker_address_attr_t *attr);
+
+/* Advances operations and runs callbacks. Returns zero if nothing happened. */
+unsigned ucp_worker_progress(ucp_worker_h worker);
+
+/* Orders later puts and atomics after earlier ones. */
+ucs_status_t ucp_worker_fence(ucp_worker_h worker);
+
+/* Completes when the worker's earlier operations have taken effect at their targets. */
+ucs_status_ptr_t ucp_worker_flush_nbx(ucp_worker_h worker, const ucp_request_param_t *param);
+
+/* Gives the descriptor that becomes readable when an armed worker has work. */
+ucs_status_t ucp_worker_get_efd(ucp_worker_h worker, int *fd);
+
+/* Prepares to sleep. `UCS_ERR_BUSY` means that progress must be called first. */
+ucs_status_t ucp_worker_arm(ucp_worker_h worker);
+
+/* Sleeps until the worker has work. */
+ucs_status_t ucp_worker_wait(ucp_worker_h worker);
+
+/* May pause until the memory at `address` changes. */
+void ucp_worker_wait_mem(ucp_worker_h worker, void *address);
+
+/* Wakes a worker, from any thread. */
+ucs_status_t ucp_worker_signal(ucp_worker_h worker);
+
+/* Creates an endpoint, which can be used at once. */
+ucs_status_t ucp_ep_create(ucp_worker_h worker, const ucp_ep_params_t *params, ucp_ep_h *ep_p);
+
+/* Reports facts about an endpoint. */
+ucs_status_t ucp_ep_query(ucp_ep_h ep, ucp_ep_attr_t *attr);
+
+/* Describes an endpoint. */
+void ucp_ep_print_info(ucp_ep_h ep, FILE *stream);
+
+/* Estimates how long a transfer would take. */
+ucs_status_t ucp_ep_evaluate_perf(ucp_ep_h ep, const ucp_ep_evaluate_perf_param_t *param,
+    ucp_ep_evaluate_perf_attr_t *attr);
+
+/* Completes when the endpoint's earlier operations have taken effect at the target. */
+ucs_status_ptr_t ucp_ep_flush_nbx(ucp_ep_h ep, const ucp_request_param_t *param);
+
+/* Closes an endpoint, after a flush unless forced. */
+ucs_status_ptr_t ucp_ep_close_nbx(ucp_ep_h ep, const ucp_request_param_t *param);
+
+/* Starts to wait for clients. */
+ucs_status_t ucp_listener_create(ucp_worker_h worker, const ucp_listener_params_t *params, ucp_listener_h *listener_p);
+
+/* Stops waiting for clients. */
+void ucp_listener_destroy(ucp_listener_h listener);
+
+/* Reports facts about a listener. */
+ucs_status_t ucp_listener_query(ucp_listener_h listener, ucp_listener_attr_t *attr);
+
+/* Turns a client away. */
+ucs_status_t ucp_listener_reject(ucp_listener_h listener, ucp_conn_request_h conn_request);
+
+/* Reports facts about a waiting client. */
+ucs_status_t ucp_conn_request_query(ucp_conn_request_h conn_request, ucp_conn_request_attr_t *attr);
+
+/* How an operation stands: `UCS_INPROGRESS` until it ends. */
+ucs_status_t ucp_request_check_status(void *request);
+
+/* Reports facts about a request. */
+ucs_status_t ucp_request_query(void *request, ucp_request_attr_t *attr);
+
+/* Cancels a tag receive that has not matched yet. */
+void ucp_request_cancel(ucp_worker_h worker, void *request);
+
+/* Gives a request back. Its operation goes on, without the callback. */
+void ucp_request_free(void *request);
+
+/* Creates a generic datatype from a copy of `ops`. */
+ucs_status_t ucp_dt_create_generic(const ucp_generic_dt_ops_t *ops, void *context, ucp_datatype_t *datatype_p);
+
+/* Frees a datatype of any class. */
+void ucp_dt_destroy(ucp_datatype_t datatype);
+
+/* Works out the packed size of a buffer. */
+ucs_status_t ucp_dt_query(ucp_datatype_t datatype, ucp_datatype_attr_t *attr);
+
+/* Sends a tagged message. */
+ucs_status_ptr_t ucp_tag_send_nbx(ucp_ep_h ep, const void *buffer, size_t count, ucp_tag_t tag,
+    const ucp_request_param_t *param);
+
+/* Sends a tagged message, and completes only once a receive has matched it. */
+ucs_status_ptr_t ucp_tag_send_sync_nbx(ucp_ep_h ep, const void *buffer, size_t count, ucp_tag_t tag,
+    const ucp_request_param_t *param);
+
+/* Receives the first message whose tag equals `tag` in the bits of `tag_mask`. */
+ucs_status_ptr_t ucp_tag_recv_nbx(ucp_worker_h worker, void *buffer, size_t count, ucp_tag_t tag, ucp_tag_t tag_mask,
+    const ucp_request_param_t *param);
+
+/* How a tag receive stands, with its message once it has ended. */
+ucs_status_t ucp_tag_recv_request_test(void *request, ucp_tag_recv_info_t *info);
+
+/* Finds a message that has arrived, or returns NULL. With `remove`, only its handle can receive it. */
+ucp_tag_message_h ucp_tag_probe_nb(ucp_worker_h worker, ucp_tag_t tag, ucp_tag_t tag_mask, int remove,
+    ucp_tag_recv_info_t *info);
+
+/* Receives a message that a probe has removed. */
+ucs_status_ptr_t ucp_tag_msg_recv_nbx(ucp_worker_h worker, void *buffer, size_t count, ucp_tag_message_h message,
+    const ucp_request_param_t *param);
+
+/* Sets or removes the handler of one id. */
+ucs_status_t ucp_worker_set_am_recv_handler(ucp_worker_h worker, const ucp_am_handler_param_t *param);
+
+/* Sends a header and data to the peer's handler for `id`. */
+ucs_status_ptr_t ucp_am_send_nbx(ucp_ep_h ep, unsigned id, const void *header, size_t header_length, const void *buffer,
+    size_t count, const ucp_request_param_t *param);
+
+/* Fetches the data of an active message into a buffer. */
+ucs_status_ptr_t ucp_am_recv_data_nbx(ucp_worker_h worker, void *data_desc, void *buffer, size_t count,
+    const ucp_request_param_t *param);
+
+/* Gives back data that a handler has kept. */
+void ucp_am_data_release(ucp_worker_h worker, void *data);
+
+/* Appends bytes to an endpoint's stream. */
+ucs_status_ptr_t ucp_stream_send_nbx(ucp_ep_h ep, const void *buffer, size_t count, const ucp_request_param_t *param);
+
+/* Receives the next bytes of a stream. `length` is set if it completes at once. */
+ucs_status_ptr_t ucp_stream_recv_nbx(ucp_ep_h ep, void *buffer, size_t count, size_t *length,
+    const ucp_request_param_t *param);
+
+/* How a stream receive stands, with its length once it has ended. */
+ucs_status_t ucp_stream_recv_request_test(void *request, size_t *length_p);
+
+/* Lends the next bytes of a stream in place, or returns NULL if there are none. */
+ucs_status_ptr_t ucp_stream_recv_data_nb(ucp_ep_h ep, size_t *length);
+
+/* Gives back bytes that were lent. */
+void ucp_stream_data_release(ucp_ep_h ep, void *data);
+
+/* Lists endpoints with stream data waiting. Returns how many, or a negative status. */
+ssize_t ucp_stream_worker_poll(ucp_worker_h worker, ucp_stream_poll_ep_t *poll_eps, size_t max_eps, unsigned flags);
+
+/* Maps or allocates memory that peers may be given access to. */
+ucs_status_t ucp_mem_map(ucp_context_h context, const ucp_mem_map_params_t *params, ucp_mem_h *memh_p);
+
+/* Ends a mapping, and frees its memory if the library provided it. */
+ucs_status_t ucp_mem_unmap(ucp_context_h context, ucp_mem_h memh);
+
+/* Reports facts about a mapping. */
+ucs_status_t ucp_mem_query(ucp_mem_h memh, ucp_mem_attr_t *attr);
+
+/* Says how a part of a mapping is going to be used. */
+ucs_status_t ucp_mem_advise(ucp_context_h context, ucp_mem_h memh, ucp_mem_advise_params_t *params);
+
+/* Describes the mapping that `SIZE[,TYPE]` would get. */
+void ucp_mem_print_info(const char *mem_spec, ucp_context_h context, FILE *stream);
+
+/* Packs the key to a mapping into bytes for a peer. */
+ucs_status_t ucp_memh_pack(ucp_mem_h memh, const ucp_memh_pack_params_t *params, void **buffer_p,
+    size_t *buffer_size_p);
+
+/* Frees the bytes from `ucp_memh_pack`. */
+void ucp_memh_buffer_release(void *buffer, const ucp_memh_buffer_release_params_t *params);
+
+/* Turns a peer's packed key into one for this endpoint. */
+ucs_status_t ucp_ep_rkey_unpack(ucp_ep_h ep, const void *rkey_buffer, ucp_rkey_h *rkey_p);
+
+/* Gives a local pointer to a peer's memory, where it is shared. */
+ucs_status_t ucp_rkey_ptr(ucp_rkey_h rkey, uint64_t raddr, void **addr_p);
+
+/* Orders two keys. Those that compare equal can stand in for each other. */
+ucs_status_t ucp_rkey_compare(ucp_worker_h worker, ucp_rkey_h rkey1, ucp_rkey_h rkey2,
+    const ucp_rkey_compare_params_t *params, int *result);
+
+/* Frees an unpacked key. */
+void ucp_rkey_destroy(ucp_rkey_h rkey);
+
+/* Writes to a peer's memory. The data is visible there after a flush. */
+ucs_status_ptr_t ucp_put_nbx(ucp_ep_h ep, const void *buffer, size_t count, uint64_t remote_addr, ucp_rkey_h rkey,
+    const ucp_request_param_t *param);
+
+/* Reads from a peer's memory. */
+ucs_status_ptr_t ucp_get_nbx(ucp_ep_h ep, void *buffer, size_t count, uint64_t remote_addr, ucp_rkey_h rkey,
+    const ucp_request_param_t *param);
+
+/* Changes one word of a peer's memory atomically, and fetches its old value if given a reply buffer. */
+ucs_status_ptr_t ucp_atomic_op_nbx(ucp_ep_h ep, ucp_atomic_op_t opcode, const void *buffer, size_t count,
+    uint64_t remote_addr, ucp_rkey_h rkey, const ucp_request_param_t *param);
+
+/* Creates a context. With a NULL `config`, the settings come from the environment. */
+static inline ucs_status_t ucp_init(const ucp_params_t *params, const ucp_config_t *config, ucp_context_h *context_p)
+{
+    return ucp_init_version(UCP_API_MAJOR, UCP_API_MINOR, params, config, context_p);
+}
+
+END_C_DECLS
+
+#endif
