@@ -10,6 +10,8 @@ fn main() {
     println!("cargo::rustc-cdylib-link-arg=-Wl,-z,nodelete");
     // One export calls another directly, and so a tool that wraps both sees only the client's call.
     println!("cargo::rustc-cdylib-link-arg=-Wl,-Bsymbolic-functions");
+    // The unwinder serves only panics. Loading it as libgcc_s would cost every process about 100 µs and 100 KiB.
+    println!("cargo::rustc-link-lib=static:-bundle=gcc_eh");
     write_layout_checks();
 }
 
