@@ -99,11 +99,11 @@ impl Tls {
     pub(super) fn mistakes(&self) -> impl Iterator<Item = String> {
         split_negation(&self.text).1.filter(|word| meaning(word).is_none()).map(|word| {
             if word.starts_with('^') {
-                return format!("{word:?} is ignored; ^ works only at the start of the list");
+                return format!("{word:?} is not a transport; ^ works only at the start of the list");
             }
             let names = PRESENT.iter().map(|&(name, _)| name).chain(ABSENT.split(' '));
             let nearest = nearest(&word.to_ascii_lowercase(), names);
-            format!("{word:?} is not a transport and is ignored; the nearest name is {nearest}")
+            format!("{word:?} is not a transport; the nearest name is {nearest}")
         })
     }
 }
