@@ -1,0 +1,58 @@
+//! All that depends on the processor.
+
+use std::ptr;
+
+/// The unit in which prefetches are issued and payloads aligned. It is a tuning value: no result depends on it.
+pub const CACHE_LINE: usize = 64;
+
+/// Asks for the line at `address` to be fetched with the right to write it. Any address is allowed.
+#[inline(always)]
+pub fn prefetch_for_write(address: *const u8) {
+    // SAFETY: a prefetch never faults and changes nothing that a program can see.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        std::arch::asm!("prefetchw [{}]", in(reg) address, options(nostack, preserves_flags, readonly));
+        #[cfg(target_arch = "aarch64")]
+        std::arch::asm!("prfm pstl1keep, [{}]", in(reg) address, options(nostack, preserves_flags, readonly));
+    }
+}
+
+/// Copies `from` to `to`. A word or two, the commonest message, is moved without a call.
+///
+/// # Safety
+/// `to` is writable for `from.len()` bytes, and does not overlap `from`.
+#[inline(always)]
+pub unsafe fn copy(from: &[u8], to: *mut u8) {
+    #[inline(always)]
+    unsafe fn both_ends<const N: usize>(from: &[u8], to: *mut u8) {
+        let last = from.len() - N;
+        // SAFETY: the caller checked that both ranges hold at least `N` bytes.
+        unsafe {
+            ptr::copy_nonoverlapping(from.as_ptr(), to, N);
+            ptr::copy_nonoverlapping(from.as_ptr().add(last), to.add(last), N);
+        }
+    }
+    // SAFETY: the caller's promise, and each arm stays within the length that selects it.
+    unsafe {
+        if (8..=16).contains(&from.len()) {
+            both_ends::<8>(from, to);
+        } else if !from.is_empty() {
+            ptr::copy_nonoverlapping(from.as_ptr(), to, from.len());
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn copy_moves_exactly_the_bytes_given() {
+        let from: Vec<u8> = (1..=40).collect();
+        for len in 0..from.len() {
+            let mut to = [0; 40];
+            // SAFETY: `to` is as long as all of `from`.
+            unsafe { super::copy(&from[..len], to.as_mut_ptr()) };
+            assert_eq!(to[..len], from[..len]);
+            assert!(to[len..].iter().all(|&byte| byte == 0));
+        }
+    }
+}

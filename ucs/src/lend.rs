@@ -1,0 +1,155 @@
+//! A value that its owner uses with plain loads and stores, and that another thread may borrow between those uses.
+//!
+//! - The owner stores `inside`, then loads `detour`. The borrower stores `detour`, then loads `inside`. One of them
+//!   must see the other's store. The borrower's `membarrier` puts a fence in both, so the owner pays for none.
+//! - An owner that sees a detour sets `inside` under `loan`, which the borrower holds throughout.
+//! - Where `membarrier` is refused, the detour stays for good.
+
+use std::cell::UnsafeCell;
+use std::ops::{Deref, DerefMut};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::{AtomicBool, compiler_fence};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use rustix::thread::{MembarrierCommand, membarrier};
+
+/// Far longer than any processor keeps a store to itself.
+const STORES_SETTLE: Duration = Duration::from_millis(10);
+
+/// See the [module](self).
+#[repr(C)]
+pub struct Lendable<T> {
+    inside: AtomicBool,
+    detour: AtomicBool,
+    /// Since when the detour has been permanent.
+    loan: Mutex<Option<Instant>>,
+    value: UnsafeCell<T>,
+}
+
+// SAFETY: the protocol above gives the value to one thread at a time, as a mutex would.
+unsafe impl<T: Send> Sync for Lendable<T> {}
+
+impl<T> Lendable<T> {
+    /// Wraps `value`.
+    pub fn new(value: T) -> Self {
+        Self { inside: false.into(), detour: false.into(), loan: Mutex::new(None), value: value.into() }
+    }
+
+    /// The owner's access. Waits for a loan to end.
+    ///
+    /// # Safety
+    /// No other thread is between `enter` and the drop of its result.
+    ///
+    /// # Panics
+    /// If this thread is.
+    #[inline(always)]
+    pub unsafe fn enter(&self) -> Entered<'_, T> {
+        if self.inside.load(Relaxed) {
+            reentered();
+        }
+        self.inside.store(true, Relaxed);
+        compiler_fence(SeqCst);
+        if self.detour.load(Acquire) {
+            self.wait_for_borrower();
+        }
+        Entered(self)
+    }
+
+    #[cold]
+    fn wait_for_borrower(&self) {
+        self.inside.store(false, Release);
+        let _loan = self.loan.lock();
+        self.inside.store(true, Relaxed);
+    }
+
+    /// Runs `work` on the value, unless the owner is using it.
+    pub fn try_borrow<R>(&self, work: impl FnOnce(&mut T) -> R) -> Option<R> {
+        // The first registration takes milliseconds, so the owner is not held up for it. Later ones cost nothing.
+        let registered = membarrier(MembarrierCommand::RegisterPrivateExpedited).is_ok();
+        let mut permanent_since = self.loan.lock();
+        self.detour.store(true, SeqCst);
+        if permanent_since.is_none() && !(registered && membarrier(MembarrierCommand::PrivateExpedited).is_ok()) {
+            *permanent_since = Some(Instant::now());
+        }
+        let fenced = permanent_since.is_none_or(|since| since.elapsed() > STORES_SETTLE);
+        // SAFETY: the owner is outside, and will see the detour and wait for `loan` before it comes in.
+        let result = (fenced && !self.inside.load(Acquire)).then(|| work(unsafe { &mut *self.value.get() }));
+        self.detour.store(permanent_since.is_some(), Release);
+        result
+    }
+}
+
+#[cold]
+fn reentered() -> ! {
+    panic!(
+        "a worker was entered twice: either a datatype's pack or unpack callback called back into it, or two threads \
+         share a worker that was not created with UCS_THREAD_MODE_MULTI"
+    );
+}
+
+/// The owner's access to a [`Lendable`].
+pub struct Entered<'a, T>(&'a Lendable<T>);
+
+impl<T> Deref for Entered<'_, T> {
+    type Target = T;
+
+    #[inline(always)]
+    fn deref(&self) -> &T {
+        // SAFETY: `inside` keeps borrowers and a second entry out while `self` lives.
+        unsafe { &*self.0.value.get() }
+    }
+}
+
+impl<T> DerefMut for Entered<'_, T> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut T {
+        // SAFETY: as in `deref`.
+        unsafe { &mut *self.0.value.get() }
+    }
+}
+
+impl<T> Drop for Entered<'_, T> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.0.inside.store(false, Release);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::hint::black_box;
+
+    use rstest::rstest;
+
+    use super::*;
+
+    #[rstest]
+    fn owner_and_borrower_never_overlap(#[values(false, true)] membarrier_refused: bool) {
+        let counter = Lendable::new(0_u64);
+        if membarrier_refused {
+            *counter.loan.lock() = Some(Instant::now());
+        }
+        let add = |count: &mut u64| *count = black_box(*count) + 1;
+        let (owned, borrowed) = std::thread::scope(|scope| {
+            let borrower =
+                scope.spawn(|| std::iter::repeat_with(|| counter.try_borrow(add)).flatten().take(2000).count());
+            let mut owned = 0;
+            while !borrower.is_finished() {
+                // SAFETY: only this thread enters.
+                add(&mut *unsafe { counter.enter() });
+                owned += 1;
+            }
+            (owned, borrower.join().unwrap())
+        });
+        assert_eq!(counter.value.into_inner(), owned + borrowed as u64);
+    }
+
+    #[test]
+    #[should_panic(expected = "entered twice")]
+    fn a_second_entry_is_caught() {
+        let value = Lendable::new(());
+        // SAFETY: only this thread enters.
+        let _both = unsafe { (value.enter(), value.enter()) };
+    }
+}
