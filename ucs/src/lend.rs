@@ -36,6 +36,11 @@ impl<T> Lendable<T> {
         Self { inside: false.into(), detour: false.into(), loan: Mutex::new(None), value: value.into() }
     }
 
+    /// Unwraps the value.
+    pub fn into_inner(self) -> T {
+        self.value.into_inner()
+    }
+
     /// The owner's access. Waits for a loan to end.
     ///
     /// # Safety
@@ -142,7 +147,7 @@ mod tests {
             }
             (owned, borrower.join().unwrap())
         });
-        assert_eq!(counter.value.into_inner(), owned + borrowed as u64);
+        assert_eq!(counter.into_inner(), owned + borrowed as u64);
     }
 
     #[test]

@@ -1,1 +1,22 @@
 //! The transports of rucx: self, shared memory and TCP.
+//!
+//! A worker's [`Node`] has one [`Link`] to each worker that it talks to, whoever connected first. An open link has a
+//! [`Lane`], which carries [`Frame`]s reliably and in order. Protocols ask a lane what it can do, never what it is.
+
+mod address;
+mod connect;
+mod frame;
+mod lane;
+mod link;
+mod node;
+mod resources;
+mod shm;
+mod tcp;
+
+pub use address::{Address, Identity, Reach, WorkerId};
+pub use frame::{Flow, Frame, Handler, MAX_KIND, Receiver};
+pub use lane::{Lane, Ticket};
+pub use link::{End, Link, LinkId};
+pub use node::Node;
+pub use resources::{Resource, Resources};
+pub use shm::{Direct, Share, Span, Step};

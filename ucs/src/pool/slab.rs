@@ -95,6 +95,11 @@ impl<T> Slab<T> {
         })
     }
 
+    /// Every value, in order of place.
+    pub fn values_mut(&mut self) -> impl Iterator<Item = &mut T> {
+        self.entries.iter_mut().filter_map(|entry| entry.value.as_mut())
+    }
+
     /// The keys of the values that `wanted` picks, as a list that outlives changes to the slab.
     pub fn keys_where(&self, mut wanted: impl FnMut(&T) -> bool) -> Vec<Key> {
         self.iter().filter(|(_, value)| wanted(value)).map(|(key, _)| key).collect()

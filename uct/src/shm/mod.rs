@@ -1,0 +1,21 @@
+//! Shared memory. Two workers share one [segment], with a [mailbox] and a [ring] for each direction. A worker's link
+//! to itself is the same lane with both directions in one.
+
+mod budget;
+mod claims;
+mod direct;
+mod doorbell;
+mod lane;
+mod mailbox;
+mod mapping;
+mod poller;
+mod ring;
+mod segment;
+
+pub(crate) use budget::Budget;
+pub(crate) use direct::Owner;
+pub use direct::{Direct, Share, Span, Step};
+pub(crate) use doorbell::Doorbell;
+pub(crate) use lane::{Role, ShmLane};
+pub(crate) use poller::ShmPoller;
+pub(crate) use segment::Segment;
