@@ -1,0 +1,86 @@
+//! Turns the frames of active messages into events, in the order of sending.
+
+use rucx_ucs::pool::Key;
+use rucx_uct::{Flow, LinkId};
+use smallvec::SmallVec;
+
+use super::hoard::Hoard;
+use super::inbound::Purpose;
+use super::inbox::Inbox;
+use super::wire::{ActiveWord, Control, MAX_ACTIVE_HEADER, kind};
+use super::{Body, Engine, Event};
+use crate::Status;
+
+/// A whole active message, or the header and the offer of one.
+pub struct Arrival {
+    pub link: LinkId,
+    pub word: ActiveWord,
+    pub header: SmallVec<[u8; 64]>,
+    pub body: Body,
+    /// What it holds of the hoard.
+    pub cost: usize,
+}
+
+impl Inbox<'_> {
+    pub(super) fn active(&mut self, word: ActiveWord, payload: &[u8]) -> Option<Flow> {
+        let (data, header) = payload.split_at(payload.len().checked_sub(word.header_len())?);
+        self.announce(word, SmallVec::from_slice(header), Body::Bytes(SmallVec::from_slice(data)));
+        Some(Flow::More)
+    }
+
+    pub(super) fn active_header(&mut self, part: &[u8]) -> Option<Flow> {
+        (self.peer.active_header.len() + part.len() <= MAX_ACTIVE_HEADER).then_some(())?;
+        self.peer.active_header.extend_from_slice(part);
+        Some(Flow::More)
+    }
+
+    pub(super) fn active_offer(&mut self, word: ActiveWord, payload: &[u8]) -> Option<Flow> {
+        (self.peer.active_header.len() == word.header_len()).then_some(())?;
+        let key = self.open_transfer(payload, Purpose::Active(word))?;
+        let transfer = &mut self.core.inbound[key];
+        let len = transfer.len;
+        if transfer.start_holding() {
+            self.core.hoard.hold(Hoard::cost(len));
+        } else {
+            self.announce_offered(word, Body::Transfer(key, len));
+        }
+        self.check_arrival(key)
+    }
+
+    /// For a message whose header came in frames of its own.
+    pub(super) fn announce_offered(&mut self, word: ActiveWord, body: Body) {
+        let header = SmallVec::from_vec(std::mem::take(&mut self.peer.active_header));
+        self.announce(word, header, body);
+    }
+
+    fn announce(&mut self, word: ActiveWord, header: SmallVec<[u8; 64]>, body: Body) {
+        let cost = Hoard::cost(header.len() + if let Body::Bytes(data) = &body { data.len() } else { 0 });
+        self.core.hoard.hold(cost);
+        self.peer.holds += usize::from(word.reply_to().is_some());
+        self.core.events.push_back(Event::Active(Box::new(Arrival { link: self.link, word, header, body, cost })));
+    }
+}
+
+impl Engine {
+    /// The counterpart of [`Engine::send_short`].
+    #[inline]
+    pub fn send_active_short(&mut self, link: LinkId, word: ActiveWord, data: &[u8], header: &[u8]) -> bool {
+        let (link, len) = (self.link(link), data.len() + header.len());
+        let fill = |room: &mut [u8]| {
+            let (for_data, for_header) = room.split_at_mut(data.len());
+            for_data.copy_from_slice(data);
+            for_header.copy_from_slice(header);
+            len
+        };
+        len < link.state.short_below && !link.lane.batches() && link.lane.send_with(kind::ACTIVE, word.0, len, fill)
+    }
+
+    /// Ends an offered transfer without its data.
+    pub fn decline(&mut self, key: Key, status: Status) {
+        let Some(transfer) = self.core.inbound.remove(key) else { return };
+        if let Some(link) = self.node.link(transfer.link) {
+            link.state.controls.push_back(Control::with_status(kind::DONE, transfer.offer.key.get(), status));
+            self.start(transfer.link);
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! How endpoints, links and the engine end, so that every request does too.
+//!
+//! A buffer goes back to its owner only after the lane has been dropped, or has let go of it.
+
+use rucx_uct::{Lane, LinkId};
+
+use super::inbound::{Inbound, Stage};
+use super::peer::Job;
+use super::{Engine, Event, Peer};
+use crate::Status;
+use crate::raw::Request;
+
+impl Engine {
+    /// Connects now, and has the endpoint `number` told when the link ends.
+    pub fn watch_for_failure(&mut self, id: LinkId, number: u32) {
+        let peer = &mut self.link(id).state;
+        peer.failure_is_known = true;
+        if peer.wound_up {
+            self.core.events.push_back(Event::Failed(id, number));
+        }
+        self.node.connect(id, &mut self.core);
+        self.keep_watch();
+    }
+
+    /// The status with which a new operation fails, if the link has ended.
+    pub(super) fn refusal(&mut self, id: LinkId) -> Option<Status> {
+        let status = self.link(id).end()?.error.status;
+        self.report(id, true);
+        Some(status)
+    }
+
+    /// Logs why a link has ended: once as an error if that has failed an operation that the program did not expect to.
+    fn report(&mut self, id: LinkId, failed_operation: bool) {
+        let link = self.link(id);
+        let unexpected = failed_operation && !std::mem::replace(&mut link.state.failure_is_known, true);
+        if let Some(end) = link.end() {
+            log::log!(if unexpected { log::Level::Error } else { log::Level::Debug }, "{}", end.error);
+        }
+    }
+
+    /// Ends all that depends on a link that has ended. Returns zero if that had been done.
+    pub(super) fn wind_up(&mut self, id: LinkId) -> usize {
+        let (core, Some(link)) = (&mut self.core, self.node.link(id)) else { return 0 };
+        let Some(status) = link.end().map(|end| end.error.status) else { return 0 };
+        let (peer, lane) = (&mut link.state, &mut link.lane);
+        peer.controls.clear();
+        if peer.wound_up {
+            return 0;
+        }
+
+        // The peer may have finished its part just before it went.
+        let (passed, stuck) = std::mem::take(&mut peer.passing)
+            .into_iter()
+            .partition::<Vec<_>, _>(|(ticket, _)| lane.has_passed(*ticket));
+        let is_copied = |transfer: &Inbound| match (transfer.stage, lane.direct()) {
+            (Stage::Pulling(share), Some(direct)) => transfer.link == id && direct.is_copied(share),
+            _ => false,
+        };
+        let copied = core.inbound.keys_where(is_copied);
+        *lane = Lane::default();
+        passed.into_iter().for_each(|(_, job)| core.end_job(job, Status::OK));
+        copied.into_iter().for_each(|key| core.finish_transfer(id, None, key));
+
+        let sends = core.outbound.keys_where(|send| send.link == id);
+        let transfers =
+            core.inbound.keys_where(|transfer| transfer.link == id && !matches!(transfer.stage, Stage::Over));
+        let lost_data = !sends.is_empty();
+        let failed_operation = lost_data || !transfers.is_empty();
+        let flushes = stuck.into_iter().map(|(_, job)| job).chain(std::mem::take(&mut peer.queue));
+        let status_of_flushes = if lost_data { status } else { Status::OK };
+        sends.into_iter().for_each(|key| core.end_job(Job::Send(key), status));
+        flushes.for_each(|job| core.end_job(job, status_of_flushes));
+        transfers.into_iter().for_each(|key| core.fail_transfer(key, status));
+        core.events.extend(peer.endpoints.keys().map(|&number| Event::Failed(id, number)));
+
+        let endpoints = std::mem::take(&mut peer.endpoints);
+        let Peer { is_due, holds, failure_is_known, .. } = *peer;
+        *peer = Peer { endpoints, is_due, holds, failure_is_known, lost_data, wound_up: true, ..Peer::default() };
+        self.report(id, failed_operation);
+        self.forget_if_unused(id);
+        1
+    }
+
+    fn forget_if_unused(&mut self, id: LinkId) {
+        let peer = &self.link(id).state;
+        if peer.endpoints.is_empty() && peer.holds == 0 && (peer.wound_up || self.node.is_untouched(id)) {
+            self.node.forget(id);
+        }
+    }
+
+    /// The caller keeps the endpoint alive until it has left the engine.
+    pub fn remove_endpoint(&mut self, id: LinkId, number: u32) {
+        self.link(id).state.endpoints.remove(&number);
+        self.forget_if_unused(id);
+    }
+
+    /// Cancels the sends of the endpoint `number`, without waiting for the peer.
+    pub fn cancel_sends(&mut self, id: LinkId, number: u32) {
+        let sends = self.core.outbound.keys_where(|send| send.link == id && send.endpoint == number);
+        if sends.is_empty() {
+            return;
+        }
+        let link = self.node.link(id).expect("the endpoint keeps its link");
+        link.lane.let_go();
+        if let Some(direct) = link.lane.direct() {
+            direct.revoke_offers();
+        }
+        for key in sends {
+            link.state.controls.extend(self.core.outbound[key].abort_frame());
+            self.core.end_job(Job::Send(key), Status::CANCELED);
+        }
+        self.start(id);
+    }
+
+    /// Closes all links. Returns the receives that were left over.
+    pub fn into_requests(self) -> Vec<Request> {
+        let Self { node, core, .. } = self;
+        drop(node);
+        let matched = core.inbound.iter().filter_map(|(_, transfer)| transfer.receive);
+        let completed = core.events.iter().filter_map(|event| match event {
+            Event::Complete(request, _) => Some(*request),
+            _ => None,
+        });
+        matched.chain(completed).chain(core.posted.into_all()).collect()
+    }
+}

@@ -1,0 +1,68 @@
+//! Accounts for the payload that a worker holds because no receive, or no handler, has taken it yet.
+//!
+//! Past the budget, each peer that adds a tagged message is throttled: its messages then wait at the sender and cost
+//! only an envelope here. So later messages can still match, and a correct program cannot deadlock.
+
+use rucx_uct::LinkId;
+
+use super::wire::{Control, kind};
+use super::{Core, Engine, Peer};
+
+/// What a held message costs beyond its payload.
+const ENVELOPE: usize = 64;
+
+pub struct Hoard {
+    bytes: usize,
+    budget: usize,
+    throttled: Vec<LinkId>,
+}
+
+impl Hoard {
+    pub fn new(budget: usize) -> Self {
+        Self { bytes: 0, budget, throttled: Vec::new() }
+    }
+
+    /// The amount to hold, and later release, for a message of `len` bytes.
+    pub fn cost(len: usize) -> usize {
+        len + ENVELOPE
+    }
+
+    pub fn hold(&mut self, cost: usize) {
+        self.bytes = self.bytes.saturating_add(cost);
+    }
+
+    pub fn release(&mut self, cost: usize) {
+        self.bytes = self.bytes.saturating_sub(cost);
+    }
+
+    pub fn is_over_budget(&self) -> bool {
+        self.bytes > self.budget
+    }
+}
+
+impl Core {
+    /// Holds a tagged message of `len` bytes from `peer`.
+    pub(super) fn hoard_from(&mut self, link: LinkId, peer: &mut Peer, len: usize) {
+        self.hoard.hold(Hoard::cost(len));
+        if self.hoard.is_over_budget() && !std::mem::replace(&mut peer.throttled, true) {
+            self.hoard.throttled.push(link);
+            self.steer(link, peer, Control::new(kind::THROTTLE, 1, 0));
+        }
+    }
+}
+
+impl Engine {
+    /// Lets the throttled peers go on, once half of the budget is free.
+    pub(super) fn relax(&mut self) {
+        let hoard = &mut self.core.hoard;
+        if hoard.throttled.is_empty() || hoard.bytes > hoard.budget / 2 {
+            return;
+        }
+        for id in std::mem::take(&mut hoard.throttled) {
+            let Some(link) = self.node.link(id) else { continue };
+            link.state.throttled = false;
+            link.state.controls.push_back(Control::new(kind::THROTTLE, 0, 0));
+            self.start(id);
+        }
+    }
+}

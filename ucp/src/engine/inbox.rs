@@ -1,0 +1,92 @@
+//! Sorts arriving frames to their protocols.
+
+use std::ptr::NonNull;
+
+use rucx_uct::{Flow, Frame, Handler, LinkId, Receiver};
+
+use super::wire::{ActiveWord, Control, kind};
+use super::{Core, Peer};
+
+/// The receiver for one link. A method that returns `None` has found the frame invalid.
+pub struct Inbox<'a> {
+    pub core: &'a mut Core,
+    pub link: LinkId,
+    pub peer: &'a mut Peer,
+}
+
+// SAFETY: a landing place is the buffer of a matched receive or of a held message. Neither is given up until its data
+// has landed, since no other frame of the link can come first, or until the link's lane has been dropped.
+unsafe impl Handler<Peer> for Core {
+    #[inline(always)]
+    fn receiver<'a>(&'a mut self, link: LinkId, peer: &'a mut Peer) -> impl Receiver {
+        Inbox { core: self, link, peer }
+    }
+
+    fn changed(&mut self, link: LinkId, peer: &mut Peer) {
+        self.make_due(link, peer);
+    }
+}
+
+impl Receiver for Inbox<'_> {
+    #[inline(always)]
+    fn frame(&mut self, Frame { kind, word, payload }: Frame<'_>) -> Flow {
+        if kind == kind::TAG
+            && let Some(receive) = self.core.posted.take_next(word)
+        {
+            return self.core.deliver(word, payload, receive);
+        }
+        other_frame(self.core, self.link, self.peer, kind, word, payload)
+    }
+
+    fn landing(&mut self, kind: u8, word: u64, len: usize) -> Option<NonNull<u8>> {
+        (kind == kind::DATA).then(|| self.place_for_data(word, len))?
+    }
+
+    fn landed(&mut self, _: u8, word: u64, len: usize) -> Flow {
+        self.data_landed(word, len).unwrap_or(Flow::Invalid)
+    }
+}
+
+/// Takes its arguments one by one, so that the short path above keeps them in registers.
+#[inline(never)]
+fn other_frame(core: &mut Core, link: LinkId, peer: &mut Peer, kind: u8, word: u64, payload: &[u8]) -> Flow {
+    let mut inbox = Inbox { core, link, peer };
+    let flow = match kind {
+        kind::TAG => Some(inbox.tag(word, payload)),
+        kind::TAG_OFFER => inbox.tag_offer(word, payload),
+        kind::DATA => inbox.data(word, payload),
+        kind::ACTIVE => inbox.active(ActiveWord(word), payload),
+        kind::ACTIVE_HEADER => inbox.active_header(payload),
+        kind::ACTIVE_OFFER => inbox.active_offer(ActiveWord(word), payload),
+        _ => Control::parse(Frame { kind, word, payload }).and_then(|control| inbox.control(control)),
+    };
+    flow.unwrap_or(Flow::Invalid)
+}
+
+impl Inbox<'_> {
+    fn control(&mut self, control: Control) -> Option<Flow> {
+        match control.kind {
+            kind::STREAM_IT | kind::SHARE_IT | kind::DONE => self.answer_to_offer(control)?,
+            kind::ABORT => self.abort(control.word, control.status())?,
+            kind::THROTTLE => self.peer.throttles_us = control.word != 0,
+            _ => return None,
+        }
+        self.core.make_due(self.link, self.peer);
+        Some(Flow::More)
+    }
+}
+
+impl Core {
+    /// Queues a control frame.
+    pub(super) fn steer(&mut self, link: LinkId, peer: &mut Peer, control: Control) {
+        peer.controls.push_back(control);
+        self.make_due(link, peer);
+    }
+
+    /// What to tell the lane after a receive has completed. With none left, the next message is better left in the
+    /// lane than copied aside, as its receive is probably about to be posted.
+    #[inline(always)]
+    pub(super) fn flow_after_receive(&self) -> Flow {
+        if self.posted.is_empty() { Flow::Enough } else { Flow::More }
+    }
+}

@@ -1,0 +1,213 @@
+//! The state of a worker and the protocols on it. Nothing here calls the user's callbacks: it queues [`Event`]s.
+//!
+//! - While a lane delivers a frame it cannot send. So frames only change state and mark their link as *due*, and
+//!   [`Engine::advance`] then does whatever the link's state calls for.
+//! - Every matchable message goes down a link's one lane, in the order of posting.
+
+mod active;
+mod ending;
+mod flush;
+mod hoard;
+mod inbound;
+mod inbox;
+mod outbound;
+mod peer;
+mod picker;
+mod rendezvous;
+mod service;
+mod tag;
+mod wire;
+
+use std::collections::VecDeque;
+
+pub use active::Arrival;
+pub use outbound::{Envelope, Outbound, Protocol};
+pub use peer::Peer;
+use rucx_ucs::async_thread::Cause;
+use rucx_ucs::callback_queue::CallbackQueue;
+use rucx_ucs::pool::Slab;
+use rucx_ucs::settings::{RndvScheme, Threshold};
+use rucx_uct::{Frame, Link, LinkId, Node};
+pub use service::Shared;
+pub use tag::Body;
+pub use wire::{ActiveWord, MAX_ACTIVE_HEADER, kind};
+
+use self::hoard::Hoard;
+use self::inbound::Inbound;
+use self::service::Pace;
+use crate::matching::{Posted, Unexpected};
+use crate::raw::{Request, Source};
+use crate::{Context, Result, Status};
+
+/// Something that only the owner may do, outside the engine.
+pub enum Event {
+    Complete(Request, Status),
+    /// Dropping it runs the user's code.
+    Retire(Source),
+    Active(Box<Arrival>),
+    /// The endpoint with this number has lost its peer.
+    Failed(LinkId, u32),
+}
+
+/// See the [module](self).
+pub struct Engine {
+    pub node: Node<Peer>,
+    pub core: Core,
+    pace: Pace,
+}
+
+// SAFETY: the async thread is the only other one that gets the engine. It uses buffers and requests, which belong to
+// the engine's holder. It leaves endpoints and the user's datatypes alone, and every `Rc` that it drops is the engine's.
+unsafe impl Send for Engine {}
+
+/// All that a frame may change, apart from its own link.
+pub struct Core {
+    pub posted: Posted<Request>,
+    pub unexpected: Unexpected<Body>,
+    pub events: VecDeque<Event>,
+    due: Vec<LinkId>,
+    on_async_thread: bool,
+    /// The request of the call that is running. If that completes it, the call returns its status.
+    posting: Option<Request>,
+    pub hoard: Hoard,
+    inbound: Slab<Inbound>,
+    outbound: Slab<Outbound>,
+    thresholds: Threshold,
+    scheme: RndvScheme,
+}
+
+impl Core {
+    /// Ends a request's operation.
+    #[inline(always)]
+    fn complete(&mut self, request: Request, status: Status) {
+        if request.has_duties() { self.complete_with_duties(request, status) } else { request.publish(status) }
+    }
+
+    #[inline(always)]
+    fn complete_with_duties(&mut self, request: Request, status: Status) {
+        if self.posting == Some(request) && !request.scatters() {
+            request.publish(status);
+        } else {
+            self.events.push_back(Event::Complete(request, status));
+        }
+    }
+
+    fn make_due(&mut self, link: LinkId, peer: &mut Peer) {
+        if !std::mem::replace(&mut peer.is_due, true) {
+            self.due.push(link);
+        }
+    }
+}
+
+/// Why a link is being advanced.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Turn {
+    /// A call has just added to its work. Long copies are left for later, and so is the rest of a burst.
+    Posting,
+    Progress,
+}
+
+impl Engine {
+    fn new(context: &Context) -> Result<Self> {
+        let settings = &context.resources.settings;
+        let core = Core {
+            posted: Posted::default(),
+            unexpected: Unexpected::default(),
+            events: VecDeque::new(),
+            due: Vec::new(),
+            on_async_thread: false,
+            posting: None,
+            hoard: Hoard::new(settings.unexpected_budget),
+            inbound: Slab::default(),
+            outbound: Slab::default(),
+            thresholds: settings.rndv_thresh,
+            scheme: settings.rndv_scheme,
+        };
+        Ok(Self { node: Node::new(context.resources.clone())?, core, pace: Pace::default() })
+    }
+
+    /// A link that an endpoint or a hold keeps alive.
+    pub fn link(&mut self, link: LinkId) -> &mut Link<Peer> {
+        self.node.link(link).expect("the link is in use")
+    }
+
+    /// Sends a whole message in one frame, if nothing is queued before it and the lane takes it at once.
+    #[inline(always)]
+    pub fn send_short(&mut self, link: LinkId, frame: Frame<'_>) -> bool {
+        self.node
+            .link(link)
+            .is_some_and(|link| frame.payload.len() < link.state.short_below && link.lane.send_at_once(frame))
+    }
+
+    #[inline(always)]
+    pub fn progress(&mut self, calls: &CallbackQueue<Cause>) -> usize {
+        let mut count = if calls.is_flagged() { self.answer(calls) } else { 0 };
+        count += self.node.poll(&mut self.core);
+        if !self.core.due.is_empty() {
+            count += self.advance_all();
+        }
+        count
+    }
+
+    /// Runs a call's `work`, and returns what that has made of its `request`.
+    fn call(&mut self, request: Request, work: impl FnOnce(&mut Self)) -> Status {
+        self.core.posting = Some(request);
+        work(self);
+        self.core.posting = None;
+        request.status()
+    }
+
+    #[inline(never)]
+    fn advance_all(&mut self) -> usize {
+        let (mut count, mut kept) = (0, 0);
+        for index in 0.. {
+            let Some(&id) = self.core.due.get(index) else { break };
+            count += self.advance(id, Turn::Progress);
+            let Some(link) = self.node.link(id) else { continue };
+            link.state.is_due = link.lane.is_open() && link.state.has_work(&link.lane);
+            if link.state.is_due {
+                self.core.due[kept] = id;
+                kept += 1;
+            }
+        }
+        self.core.due.truncate(kept);
+        self.keep_watch();
+        count
+    }
+
+    /// Acts on work that a call has just given to a link.
+    fn start(&mut self, id: LinkId) {
+        self.advance(id, Turn::Posting);
+        let Some(link) = self.node.link(id) else { return };
+        // A lane that batches stays due until the next progress, which is how the rest of a burst is known.
+        if link.lane.is_open() && (link.lane.batches() || link.state.has_work(&link.lane)) {
+            self.core.make_due(id, &mut link.state);
+            self.pace.saw_batch |= link.lane.is_holding();
+        }
+        self.keep_watch();
+    }
+
+    /// Does what the link's state calls for, as far as its lane allows. Returns zero if nothing moved.
+    fn advance(&mut self, id: LinkId, turn: Turn) -> usize {
+        let crowded = self.node.is_crowded();
+        let Some(link) = self.node.link(id) else { return 0 };
+        if link.end().is_some() {
+            return self.wind_up(id);
+        }
+        let (core, Link { state: peer, lane, .. }) = (&mut self.core, link);
+        if !lane.is_open() {
+            return 0;
+        }
+        let mut count = core.start_transfers(peer, lane);
+        let mut steered = peer.send_controls(lane);
+        count += core.send_queued(peer, lane, crowded);
+        if turn == Turn::Progress {
+            count += core.stream(peer, lane) + core.push(peer, lane) + core.pull(peer, lane);
+            steered += peer.send_controls(lane);
+        }
+        if turn == Turn::Progress || !peer.is_due || steered > 0 || lane.batch_is_full() {
+            count += usize::from(lane.push_out());
+        }
+        count + steered + core.complete_passed(peer, lane)
+    }
+}

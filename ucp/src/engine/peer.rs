@@ -1,0 +1,77 @@
+//! What the protocols keep for each link.
+
+use std::collections::VecDeque;
+use std::rc::Rc;
+
+use hashbrown::HashMap;
+use rucx_ucs::pool::Key;
+use rucx_uct::{Lane, Ticket};
+
+use super::flush::Flush;
+use super::picker::Picker;
+use super::wire::Control;
+use crate::raw::Endpoint;
+
+/// An entry in a peer's order of sending.
+pub enum Job {
+    Send(Key),
+    Flush(Rc<Flush>),
+}
+
+/// The keys in its queues may be stale, when a send has been cancelled.
+#[derive(Default)]
+pub struct Peer {
+    /// Shorter messages may skip the queue. Zero while anything is in it, or the lane is not open.
+    pub short_below: usize,
+    pub is_due: bool,
+    /// Whether the peer has asked us to wait for its receives.
+    pub throttles_us: bool,
+    pub controls: VecDeque<Control>,
+    pub queue: VecDeque<Job>,
+    /// Rendezvous sends whose data the peer has asked for.
+    pub streams: VecDeque<Key>,
+    /// Rendezvous sends whose direct copy we help with.
+    pub pushes: VecDeque<Key>,
+    /// Jobs that are over once the lane has passed their ticket.
+    pub passing: VecDeque<(Ticket, Job)>,
+
+    /// Whether we have asked the peer to wait for our receives.
+    pub throttled: bool,
+    /// The eager message whose data is arriving.
+    pub arriving: Option<Key>,
+    /// Of the next active offer.
+    pub active_header: Vec<u8>,
+    /// Matched rendezvous receives that have not started.
+    pub matched: VecDeque<Key>,
+    /// Those that copy directly.
+    pub pulls: VecDeque<Key>,
+    pub picker: Option<Box<Picker>>,
+
+    pub endpoints: HashMap<u32, Rc<Endpoint>>,
+    pub next_endpoint: u32,
+    /// Queued events that will need an endpoint on this link.
+    pub holds: usize,
+    /// Whether the program has said that it deals with this peer's failure, or has been told of it.
+    pub failure_is_known: bool,
+    /// Whether the link's end has failed a send.
+    pub lost_data: bool,
+    pub wound_up: bool,
+}
+
+impl Peer {
+    /// Whether a flush has anything to wait for.
+    pub fn has_output(&self, lane: &Lane) -> bool {
+        !(self.queue.is_empty() && self.streams.is_empty() && self.passing.is_empty()) || lane.is_holding()
+    }
+
+    pub fn has_work(&self, lane: &Lane) -> bool {
+        self.has_output(lane)
+            || !(self.controls.is_empty() && self.pushes.is_empty() && self.pulls.is_empty() && self.matched.is_empty())
+    }
+
+    pub fn send_controls(&mut self, lane: &mut Lane) -> usize {
+        let sent = self.controls.iter().take_while(|control| control.send(lane)).count();
+        self.controls.drain(..sent);
+        sent
+    }
+}

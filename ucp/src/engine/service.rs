@@ -1,0 +1,148 @@
+//! Keeps a worker going while its owner is elsewhere.
+//!
+//! The async thread never does work that the owner could: it raises a flag, which the next progress call answers.
+//! Only if the flag is still up a moment later does it borrow the engine. Its timer runs only while the engine has
+//! work that no descriptor would report.
+
+use std::os::fd::AsFd;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use rucx_ucs::async_thread::{Cause, Watch};
+use rucx_ucs::callback_queue::CallbackQueue;
+use rucx_ucs::lend::Lendable;
+
+use super::Engine;
+use crate::{Context, Result};
+
+/// The period while a batch may be waiting, or the async thread is getting work done.
+const BRISK: Duration = Duration::from_millis(1);
+/// While the owner is probably making progress itself.
+const RELAXED: Duration = Duration::from_millis(8);
+/// While nothing moves.
+const SLOWEST: Duration = Duration::from_millis(64);
+/// How long the async thread works at a stretch, and so how long a returning owner may have to wait.
+const MAX_LOAN: Duration = Duration::from_micros(200);
+
+/// What the owner and the async thread both have.
+pub struct Shared {
+    pub calls: CallbackQueue<Cause>,
+    pub engine: Lendable<Engine>,
+}
+
+/// The async thread's timer for one engine.
+#[derive(Default)]
+pub struct Pace {
+    watch: Option<Watch>,
+    period: Option<Duration>,
+    /// Whether a call has left frames in a lane since the last tick.
+    pub saw_batch: bool,
+}
+
+impl Pace {
+    fn set(&mut self, period: Option<Duration>) {
+        if let Some(watch) = self.watch.as_ref().filter(|_| self.period != period) {
+            watch.set_period(period);
+            self.period = period;
+        }
+    }
+
+    fn slower(&self) -> Duration {
+        self.period.map_or(RELAXED, |period| SLOWEST.min(2 * period))
+    }
+}
+
+impl Shared {
+    pub fn start(context: &Context) -> Result<Arc<Self>> {
+        let shared = Arc::new(Self { calls: CallbackQueue::new(4), engine: Lendable::new(Engine::new(context)?) });
+        let theirs = Arc::clone(&shared);
+        // SAFETY: no other thread has the worker yet, and the async thread only borrows.
+        let mut engine = unsafe { shared.engine.enter() };
+        engine.pace.watch =
+            Some(Watch::new(engine.node.as_fd(), Box::new(move |cause| theirs.on_async_thread(cause)))?);
+        drop(engine);
+        Ok(shared)
+    }
+
+    /// Returns whether to look again in a moment.
+    fn on_async_thread(&self, cause: Cause) -> bool {
+        let owner_is_away = if cause == Cause::Again { self.calls.is_flagged() } else { self.calls.post(cause) };
+        if owner_is_away {
+            // The flag stays up, so the next event is served without delay.
+            self.engine.try_borrow(|engine| engine.stand_in(&self.calls)).is_none()
+        } else {
+            cause == Cause::Readable
+        }
+    }
+}
+
+impl Engine {
+    fn needs_ticks(&self) -> bool {
+        !self.core.due.is_empty() || !self.core.outbound.is_empty() || self.node.needs_ticks()
+    }
+
+    /// Makes sure that the timer is fast enough for the work that there is now.
+    pub(super) fn keep_watch(&mut self) {
+        if self.core.on_async_thread {
+            return;
+        }
+        let needed = if self.pace.saw_batch { BRISK } else { RELAXED };
+        if self.pace.period.is_none_or(|period| period > needed) && self.needs_ticks() {
+            self.pace.set(Some(needed));
+        }
+    }
+
+    /// The owner's answer to the flag.
+    #[cold]
+    pub(super) fn answer(&mut self, calls: &CallbackQueue<Cause>) -> usize {
+        calls.lower_flag();
+        let (count, ticked) = self.take_calls(calls);
+        if ticked && !std::mem::take(&mut self.pace.saw_batch) {
+            self.pace.set(self.needs_ticks().then_some(RELAXED));
+        }
+        self.keep_watch();
+        count
+    }
+
+    /// Returns a count of what happened, and whether the timer had fired.
+    fn take_calls(&mut self, calls: &CallbackQueue<Cause>) -> (usize, bool) {
+        let (mut readable, mut ticked) = (false, false);
+        if !calls.take(|cause| *if cause == Cause::Readable { &mut readable } else { &mut ticked } = true) {
+            (readable, ticked) = (true, true);
+        }
+        let mut count = 0;
+        if readable {
+            count = self.node.attend(&mut self.core);
+            self.pace.watch.as_ref().inspect(|watch| watch.rearm(&self.node));
+        }
+        if ticked {
+            self.node.tick(&mut self.core);
+        }
+        (count, ticked)
+    }
+
+    /// Makes progress in the owner's place, but for the callbacks.
+    fn stand_in(&mut self, calls: &CallbackQueue<Cause>) {
+        self.core.on_async_thread = true;
+        let (began, (mut total, _)) = (Instant::now(), self.take_calls(calls));
+        loop {
+            // Past the budget, input waits in the lanes, where it holds its senders back.
+            let polled = if self.core.hoard.is_over_budget() { 0 } else { self.node.poll_all(&mut self.core) };
+            let count = polled + self.advance_all();
+            total += count;
+            if count == 0 || began.elapsed() > MAX_LOAN {
+                break;
+            }
+        }
+        self.core.on_async_thread = false;
+        self.pace.saw_batch = false;
+        let period = if total > 0 { BRISK } else { self.pace.slower() };
+        self.pace.set(self.needs_ticks().then_some(period));
+    }
+
+    /// Sends what can still be sent, and takes the engine away from the async thread.
+    pub fn stop(&mut self) {
+        self.pace.watch = None;
+        self.advance_all();
+    }
+}

@@ -1,0 +1,108 @@
+//! Brings tagged messages and receives together.
+
+use rucx_ucs::pool::Key;
+use rucx_uct::Flow;
+use smallvec::SmallVec;
+
+use super::hoard::Hoard;
+use super::inbound::Purpose;
+use super::inbox::Inbox;
+use super::{Core, Engine};
+use crate::Status;
+use crate::raw::{Pattern, Request, TagInfo};
+
+/// The data of a message that has not been received yet.
+pub enum Body {
+    Bytes(SmallVec<[u8; 24]>),
+    /// It is with this inbound transfer, or still at the sender, and has this length.
+    Transfer(Key, usize),
+}
+
+impl Body {
+    pub fn len(&self) -> usize {
+        match self {
+            Self::Bytes(bytes) => bytes.len(),
+            Self::Transfer(_, len) => *len,
+        }
+    }
+}
+
+impl Core {
+    /// Completes `receive` with a whole message.
+    #[inline(always)]
+    pub(super) fn deliver(&mut self, tag: u64, message: &[u8], receive: Request) -> Flow {
+        let status = if receive.accept(TagInfo { tag, len: message.len() }) {
+            receive.write(0, message, self.on_async_thread);
+            Status::OK
+        } else {
+            Status::MESSAGE_TRUNCATED
+        };
+        self.complete(receive, status);
+        self.flow_after_receive()
+    }
+}
+
+impl Inbox<'_> {
+    pub(super) fn tag(&mut self, tag: u64, message: &[u8]) -> Flow {
+        if let Some(receive) = self.core.posted.take(tag) {
+            return self.core.deliver(tag, message, receive);
+        }
+        self.core.unexpected.push(tag, Body::Bytes(SmallVec::from_slice(message)));
+        self.core.hoard_from(self.link, self.peer, message.len());
+        Flow::More
+    }
+
+    pub(super) fn tag_offer(&mut self, tag: u64, payload: &[u8]) -> Option<Flow> {
+        let key = self.open_transfer(payload, Purpose::Tag)?;
+        match self.core.posted.take(tag) {
+            Some(receive) => self.core.attach(self.link, Some(self.peer), key, tag, receive),
+            None => {
+                let transfer = &mut self.core.inbound[key];
+                let len = transfer.len;
+                if transfer.start_holding() {
+                    self.core.hoard_from(self.link, self.peer, len);
+                }
+                self.core.unexpected.push(tag, Body::Transfer(key, len));
+            }
+        }
+        // An empty eager message has no data to wait for.
+        self.check_arrival(key)
+    }
+}
+
+impl Engine {
+    #[inline(never)]
+    pub fn receive_or_post(&mut self, pattern: Pattern, receive: Request) -> Status {
+        match self.core.unexpected.take(pattern) {
+            Some((tag, body)) => self.receive(tag, body, receive),
+            None => {
+                self.core.posted.push(receive);
+                Status::IN_PROGRESS
+            }
+        }
+    }
+
+    /// Gives a message that has been waiting to `receive`.
+    pub fn receive(&mut self, tag: u64, body: Body, receive: Request) -> Status {
+        self.call(receive, |engine| {
+            match body {
+                Body::Bytes(bytes) => {
+                    engine.core.hoard.release(Hoard::cost(bytes.len()));
+                    engine.core.deliver(tag, &bytes, receive);
+                }
+                Body::Transfer(key, _) => {
+                    let id = engine.core.inbound[key].link;
+                    let peer = engine.node.link(id).map(|link| &mut link.state);
+                    engine.core.attach(id, peer, key, tag, receive);
+                    engine.start(id);
+                }
+            }
+            engine.relax();
+        })
+    }
+
+    /// Gives bytes that the caller has been holding to `receive`.
+    pub fn receive_bytes(&mut self, bytes: &[u8], receive: Request) -> Status {
+        self.call(receive, |engine| _ = engine.core.deliver(0, bytes, receive))
+    }
+}

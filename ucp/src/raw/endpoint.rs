@@ -1,0 +1,147 @@
+//! A handle for sending to one peer. All of a worker's endpoints to one peer share one link, so they cost no
+//! system resources, and closing one leaves the peer's endpoints working.
+
+use std::cell::{Cell, RefCell};
+use std::ffi::c_void;
+use std::ptr::{self, NonNull};
+use std::rc::Rc;
+
+use rucx_uct::{Address, Identity, LinkId};
+
+use super::{Request, Worker};
+use crate::{Error, Result, Status};
+
+/// Called once, inside [`Worker::progress`], when the peer has gone or cannot be reached.
+pub type ErrorHandler = Box<dyn FnOnce(&Endpoint, &Error)>;
+
+/// The number of the endpoint that the library makes for replies to a peer.
+const FOR_REPLIES: u32 = u32::MAX;
+
+/// See the [module](self). The worker owns it until it is closed.
+pub struct Endpoint {
+    worker: NonNull<Worker>,
+    pub(super) link: LinkId,
+    /// Counts the worker's endpoints to this peer. The peer's endpoint with the same number is this one's partner.
+    pub(crate) number: u32,
+    /// For the caller's own use.
+    pub user_data: Cell<*mut c_void>,
+    /// For the caller's own use.
+    pub name: RefCell<String>,
+    handles_errors: Cell<bool>,
+    on_error: Cell<Option<ErrorHandler>>,
+}
+
+impl Worker {
+    /// An endpoint to the worker at `address`, which can be used at once. It connects when it is first needed.
+    ///
+    /// # Safety
+    /// The worker does not move from now on. The endpoint is not used after it has been closed or the worker dropped.
+    pub unsafe fn connect(&self, address: Address) -> Result<Rc<Endpoint>> {
+        let mut engine = self.engine();
+        let link = engine.node.link_to(address)?;
+        let peer = &mut engine.link(link).state;
+        let endpoint = self.new_endpoint(link, peer.next_endpoint);
+        peer.next_endpoint = (peer.next_endpoint + 1) % FOR_REPLIES;
+        peer.endpoints.insert(endpoint.number, Rc::clone(&endpoint));
+        Ok(endpoint)
+    }
+
+    fn new_endpoint(&self, link: LinkId, number: u32) -> Rc<Endpoint> {
+        Rc::new(Endpoint {
+            worker: self.into(),
+            link,
+            number,
+            user_data: Cell::new(ptr::null_mut()),
+            name: RefCell::default(),
+            handles_errors: Cell::new(false),
+            on_error: Cell::new(None),
+        })
+    }
+
+    /// The way back to the peer's endpoint `number`, which the link has been [held](crate::engine::Peer::holds) for.
+    pub(super) fn reply_endpoint(&self, link: LinkId, number: u32) -> Rc<Endpoint> {
+        let mut engine = self.engine();
+        let peer = &mut engine.link(link).state;
+        peer.holds -= 1;
+        match peer.endpoints.get(&number) {
+            Some(partner) => Rc::clone(partner),
+            None => {
+                Rc::clone(peer.endpoints.entry(FOR_REPLIES).or_insert_with(|| self.new_endpoint(link, FOR_REPLIES)))
+            }
+        }
+    }
+
+    pub(super) fn report_failure(&self, link: LinkId, number: u32) {
+        let found = self
+            .engine()
+            .node
+            .link(link)
+            .and_then(|link| Some((Rc::clone(link.state.endpoints.get(&number)?), link.end()?.error.clone())));
+        if let Some((endpoint, error)) = found
+            && let Some(handler) = endpoint.on_error.take()
+        {
+            handler(&endpoint, &error);
+        }
+    }
+}
+
+impl Endpoint {
+    /// The worker that it belongs to.
+    #[inline(always)]
+    pub fn worker(&self) -> &Worker {
+        // SAFETY: the promise given to `connect`.
+        unsafe { self.worker.as_ref() }
+    }
+
+    /// Who is at the other end.
+    pub fn peer(&self) -> Identity {
+        *self.worker().engine().link(self.link).peer()
+    }
+
+    /// The place in [`Context::resources`](crate::Context::resources) of what carries the data, or will be tried first.
+    pub fn resource(&self) -> usize {
+        self.worker().engine().link(self.link).resource()
+    }
+
+    /// Why the peer can no longer be reached, if that is so.
+    pub fn failure(&self) -> Option<Error> {
+        self.worker().engine().link(self.link).end().map(|end| end.error.clone())
+    }
+
+    /// Says that the program deals with this peer's failure, so that it is not logged as an error.
+    /// The endpoint connects now, since only a connection can tell of a death.
+    pub fn handle_errors(&self, handler: Option<ErrorHandler>) {
+        self.handles_errors.set(true);
+        self.on_error.set(handler);
+        self.worker().engine().watch_for_failure(self.link, self.number);
+    }
+
+    /// Whether [`Endpoint::handle_errors`] has been called.
+    pub fn handles_errors(&self) -> bool {
+        self.handles_errors.get()
+    }
+
+    /// Like [`Worker::flush`], for this peer. It fails if something sent to the peer may have been lost.
+    pub fn flush(&self, request: Request) -> Status {
+        self.worker().engine().flush(&[self.link], request)
+    }
+
+    /// Closes the endpoint after a flush. If the peer has gone already, there is nothing left to fail.
+    pub fn close(self: Rc<Self>, request: Request) -> Status {
+        let mut engine = self.worker().engine();
+        let status = match engine.link(self.link).end() {
+            None => engine.flush(&[self.link], request),
+            Some(_) => Status::OK,
+        };
+        engine.remove_endpoint(self.link, self.number);
+        status
+    }
+
+    /// Closes the endpoint without waiting for the peer. Its sends that are in progress are cancelled.
+    pub fn abort(self: Rc<Self>) -> Status {
+        let mut engine = self.worker().engine();
+        engine.cancel_sends(self.link, self.number);
+        engine.remove_endpoint(self.link, self.number);
+        Status::OK
+    }
+}

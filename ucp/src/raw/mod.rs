@@ -1,0 +1,23 @@
+//! The core that the C ABI and the safe API share. It works on the caller's pointers, as UCX does.
+//!
+//! An operation is given a [`Request`] and returns a status. If that is [`Status::IN_PROGRESS`](crate::Status), the
+//! request completes later, exactly once, and its callback runs inside [`Worker::progress`]. Any other status is the
+//! result, and no callback runs. Buffers stay untouched by the caller until then.
+
+mod active;
+mod buffer;
+mod endpoint;
+mod request;
+mod tag;
+mod worker;
+
+pub use active::{ActiveMessage, ActivePayload, ActiveSend, Offered};
+pub use buffer::{Iov, Pack, Sink, Source, Unpack};
+pub use endpoint::{Endpoint, ErrorHandler};
+pub use request::{Callback, Completion, Request, RequestLayout, TagInfo};
+pub use rucx_uct::{Address, Identity};
+pub use tag::{Message, SendMode};
+pub use worker::{Threads, Worker};
+
+pub use crate::engine::Protocol;
+pub use crate::matching::Pattern;

@@ -1,0 +1,105 @@
+//! Tagged messages: send, receive and probe.
+
+use rucx_uct::Frame;
+
+use super::{Endpoint, Pattern, Request, Sink, Source, TagInfo, Worker};
+use crate::Status;
+use crate::engine::{Body, Envelope, Outbound, Protocol, kind};
+
+/// When a tagged send completes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum SendMode {
+    /// When its buffer may be reused.
+    Standard,
+    /// When a receive has matched it, too.
+    Synchronous,
+    /// Before the call returns, or else it fails with [`Status::NO_RESOURCE`] and nothing is sent.
+    Immediate,
+}
+
+/// A message that a probe has taken out of matching. It must be [received](Worker::receive_message).
+pub struct Message {
+    tag: u64,
+    body: Body,
+}
+
+impl Message {
+    /// Its tag and length.
+    pub fn info(&self) -> TagInfo {
+        TagInfo { tag: self.tag, len: self.body.len() }
+    }
+}
+
+impl Endpoint {
+    /// Sends `data` if that needs no request. If this returns `false`, nothing was sent.
+    #[inline(always)]
+    pub fn send_short(&self, tag: u64, data: &[u8]) -> bool {
+        self.worker().engine().send_short(self.link, Frame { kind: kind::TAG, word: tag, payload: data })
+    }
+
+    /// Sends a message. Messages to one peer match in the order of these calls.
+    ///
+    /// # Safety
+    /// `source` stays valid and unchanged until the request completes.
+    pub unsafe fn send(&self, tag: u64, source: Source, mode: SendMode, request: Request) -> Status {
+        if let (Source::Bytes(bytes), SendMode::Standard | SendMode::Immediate) = (&source, mode)
+            // SAFETY: the caller's promise.
+            && self.send_short(tag, unsafe { bytes.as_ref() })
+        {
+            return Status::OK;
+        }
+        let envelope = Envelope::Tag { tag, synchronous: mode == SendMode::Synchronous };
+        // SAFETY: the caller's promise.
+        let send = unsafe { Outbound::new(self.link, self.number, envelope, Protocol::BySize, source, request) };
+        self.post(send, mode == SendMode::Immediate)
+    }
+
+    pub(super) fn post(&self, send: Outbound, immediate: bool) -> Status {
+        let posted = self.worker().engine().post(send, immediate);
+        // A refused source is dropped here, outside the engine.
+        posted.unwrap_or_else(|(status, _source)| status)
+    }
+}
+
+impl Worker {
+    /// Receives the oldest message that `pattern` accepts, from any peer.
+    /// One that does not fit fails the receive with [`Status::MESSAGE_TRUNCATED`], and nothing is written.
+    ///
+    /// # Safety
+    /// `sink` stays valid, and is left to us, until the request completes.
+    #[inline(always)]
+    pub unsafe fn receive(&self, pattern: Pattern, sink: Sink, request: Request) -> Status {
+        request.expect(pattern, sink);
+        let mut engine = self.engine();
+        if engine.core.unexpected.is_empty() {
+            engine.core.posted.push(request);
+            Status::IN_PROGRESS
+        } else {
+            engine.receive_or_post(pattern, request)
+        }
+    }
+
+    /// What [`Worker::receive`] would match now.
+    pub fn peek(&self, pattern: Pattern) -> Option<TagInfo> {
+        self.engine().core.unexpected.peek(pattern).map(|(tag, body)| TagInfo { tag: *tag, len: body.len() })
+    }
+
+    /// Whether [`Worker::receive`] would complete at once, into plain memory.
+    pub fn has_whole_message(&self, pattern: Pattern) -> bool {
+        matches!(self.engine().core.unexpected.peek(pattern), Some((_, Body::Bytes(_))))
+    }
+
+    /// Takes what [`Worker::receive`] would match now, so that no other receive can.
+    pub fn probe(&self, pattern: Pattern) -> Option<Message> {
+        self.engine().core.unexpected.take(pattern).map(|(tag, body)| Message { tag, body })
+    }
+
+    /// Receives a message that this worker's [`Worker::probe`] gave.
+    ///
+    /// # Safety
+    /// As for [`Worker::receive`].
+    pub unsafe fn receive_message(&self, Message { tag, body }: Message, sink: Sink, request: Request) -> Status {
+        request.expect(Pattern { tag, mask: u64::MAX }, sink);
+        self.engine().receive(tag, body, request)
+    }
+}

@@ -1,0 +1,249 @@
+//! A worker as its owner sees it: the lock, the pool of requests, and the only place where callbacks run.
+//!
+//! - No callback runs while the engine is entered, so any callback may use the worker.
+//! - The async thread borrows the engine, and never touches the rest.
+
+use std::cell::RefCell;
+use std::mem::ManuallyDrop;
+use std::sync::Arc;
+
+use parking_lot::ReentrantMutex;
+use rucx_ucs::fork::Process;
+use rucx_ucs::lend::Entered;
+use rucx_ucs::pool::SlotPool;
+use rucx_uct::Identity;
+
+use super::active::Handlers;
+use super::{Request, RequestLayout};
+use crate::engine::{Engine, Event, Shared};
+use crate::{Context, Error, Reach, Result, Status};
+
+/// Empty progress calls after which a waiting thread offers its processor, which the peer may need.
+const PATIENCE: u32 = 256;
+
+/// Who may use a worker.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Threads {
+    /// Any thread, if the program sees to it that only one does at a time.
+    OneAtATime,
+    /// Any threads, through [`Worker::serialized`].
+    Many,
+}
+
+/// Makes progress on its own endpoints and operations.
+pub struct Worker {
+    /// Never dropped in a forked child, where that would close the parent's connections.
+    shared: ManuallyDrop<Arc<Shared>>,
+    lock: Option<ReentrantMutex<()>>,
+    pool: SlotPool,
+    layout: RequestLayout,
+    pub(super) handlers: RefCell<Handlers>,
+    process: Process,
+}
+
+impl Worker {
+    /// A worker with a new address.
+    pub fn new(context: &Context, threads: Threads, layout: RequestLayout) -> Result<Self> {
+        let pool = layout.size.checked_add(Request::SIZE).and_then(SlotPool::new).ok_or_else(|| {
+            Error::new(Status::INVALID_PARAM, format!("a request_size of {} bytes is too large", layout.size))
+        })?;
+        Ok(Self {
+            shared: ManuallyDrop::new(Shared::start(context)?),
+            lock: (threads == Threads::Many).then(|| ReentrantMutex::new(())),
+            pool,
+            layout,
+            handlers: RefCell::default(),
+            process: Process::current(),
+        })
+    }
+
+    /// Runs `work` while no other thread uses the worker. With [`Threads::Many`], every use must be inside this.
+    #[inline(always)]
+    pub fn serialized<R>(&self, work: impl FnOnce() -> R) -> R {
+        #[inline(never)]
+        fn locked<R>(lock: &ReentrantMutex<()>, work: impl FnOnce() -> R) -> R {
+            let _held = lock.lock();
+            work()
+        }
+        match &self.lock {
+            None => work(),
+            Some(lock) => locked(lock, work),
+        }
+    }
+
+    /// Whether [`Worker::serialized`] does anything.
+    #[inline(always)]
+    pub fn is_shared(&self) -> bool {
+        self.lock.is_some()
+    }
+
+    /// How messages name this worker.
+    pub fn identity(&self) -> Identity {
+        *self.engine().node.address().identity()
+    }
+
+    #[inline(always)]
+    pub(super) fn engine(&self) -> Entered<'_, Engine> {
+        // SAFETY: a worker is not `Sync`, and whoever shares one anyway promises to use `serialized`.
+        unsafe { self.shared.engine.enter() }
+    }
+
+    /// What a peer needs in order to connect. Whoever has it may do so.
+    pub fn address(&self, reach: Reach) -> Vec<u8> {
+        self.engine().node.address().pack(reach)
+    }
+
+    /// A request from the pool, for one operation, or `None` if memory has run out.
+    ///
+    /// # Safety
+    /// The worker does not move from now on, and the request is not used after it has been freed or the worker dropped.
+    #[inline(always)]
+    pub unsafe fn new_request(&self) -> Option<Request> {
+        let slot = self.pool.take().or_else(|| self.grow_pool())?;
+        // SAFETY: `grow_pool` made each slot a request, and a free one has no operation.
+        Some(unsafe { Request::reuse(slot) })
+    }
+
+    #[cold]
+    fn grow_pool(&self) -> Option<std::ptr::NonNull<u8>> {
+        // SAFETY: a slot has room for a header and the client area, which is what `init` expects.
+        let grown = self.pool.grow(|slot| unsafe {
+            let request = Request::in_slot(slot, self);
+            self.layout.init.inspect(|init| init(request.handle()));
+        });
+        if !grown {
+            log::error!("{}", Error::os("allocate requests", std::io::ErrorKind::OutOfMemory));
+        }
+        self.pool.take()
+    }
+
+    /// Gives back a request that has no operation, or whose operation has completed.
+    ///
+    /// # Safety
+    /// It is from this worker's pool, and is not used again.
+    #[inline(always)]
+    pub unsafe fn recycle(&self, request: Request) {
+        // SAFETY: the caller's promise.
+        unsafe { self.pool.put(request.slot()) };
+    }
+
+    /// Gives back a request. An operation that is in progress goes on, with or without its callback.
+    ///
+    /// # Safety
+    /// As for [`Worker::recycle`].
+    #[inline(always)]
+    pub unsafe fn free(&self, request: Request, keep_callback: bool) {
+        if request.status() != Status::IN_PROGRESS || !self.release(request, keep_callback) {
+            // SAFETY: the caller's promise, and the operation has completed.
+            unsafe { self.recycle(request) };
+        }
+    }
+
+    #[inline(never)]
+    fn release(&self, request: Request, keep_callback: bool) -> bool {
+        let _engine = self.engine();
+        let pending = request.status() == Status::IN_PROGRESS;
+        if pending {
+            request.release(keep_callback);
+        }
+        pending
+    }
+
+    /// Makes a request whose operation ended at once look like one that took time: its callback, if it has one,
+    /// runs at the next progress.
+    pub fn complete_as_if_later(&self, request: Request, status: Status) {
+        if request.has_callback() {
+            request.rewind();
+            self.engine().core.events.push_back(Event::Complete(request, status));
+        } else {
+            request.publish(status);
+        }
+    }
+
+    /// Cancels a receive that has not matched, and runs its callback. Any other request is left alone.
+    pub fn cancel(&self, request: Request) {
+        let mut engine = self.engine();
+        if request.status() == Status::IN_PROGRESS && engine.core.posted.cancel(request) {
+            drop(engine);
+            request.accept(super::TagInfo { tag: request.info().tag, len: 0 });
+            self.conclude(request, Status::CANCELED);
+        }
+    }
+
+    /// Completes when all that was sent before is out of this process's hands. That leaves out the payload of sends
+    /// that are waiting for a receive.
+    pub fn flush(&self, request: Request) -> Status {
+        let mut engine = self.engine();
+        let links = engine.node.links().keys_where(|link| link.end().is_none() && link.state.has_output(&link.lane));
+        engine.flush(&links, request)
+    }
+
+    /// Moves operations on and runs callbacks. Returns zero if nothing happened.
+    #[inline(always)]
+    pub fn progress(&self) -> usize {
+        let mut engine = self.engine();
+        let count = engine.progress(&self.shared.calls);
+        let events = engine.core.events.len();
+        drop(engine);
+        if events > 0 {
+            self.dispatch(events);
+        }
+        count + events
+    }
+
+    /// Makes progress until `request` has completed. It serializes each step, and so lets other threads in between.
+    #[inline]
+    pub fn wait(&self, request: Request) -> Status {
+        let mut idle = 0_u32;
+        while request.status() == Status::IN_PROGRESS {
+            idle = if self.serialized(|| self.progress()) == 0 { idle + 1 } else { 0 };
+            if idle == PATIENCE {
+                idle = 0;
+                std::thread::yield_now();
+            }
+        }
+        request.status()
+    }
+
+    /// Events that the callbacks add wait for the next call, so this one ends.
+    #[inline(never)]
+    fn dispatch(&self, count: usize) {
+        for _ in 0..count {
+            let Some(event) = self.engine().core.events.pop_front() else { return };
+            match event {
+                Event::Complete(request, status) => self.conclude(request, status),
+                Event::Retire(source) => drop(source),
+                Event::Active(arrival) => self.run_handler(*arrival),
+                Event::Failed(link, number) => self.report_failure(link, number),
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn conclude(&self, request: Request, status: Status) {
+        if request.conclude(status) {
+            // SAFETY: only `free` releases a request, with this promise.
+            unsafe { self.recycle(request) };
+        }
+    }
+}
+
+impl Drop for Worker {
+    /// Operations that are left over are abandoned without their callbacks, and their buffers are not touched again.
+    fn drop(&mut self) {
+        if !self.process.is_current() {
+            return;
+        }
+        self.engine().stop();
+        // SAFETY: this is the last use of the field.
+        let shared = Arc::into_inner(unsafe { ManuallyDrop::take(&mut self.shared) });
+        let left_over = shared.expect("the async thread has let go").engine.into_inner().into_requests();
+        for request in left_over.into_iter().filter(|request| request.scatters()) {
+            request.finish_scatter(Status::CANCELED);
+        }
+        if let Some(cleanup) = self.layout.cleanup {
+            // SAFETY: `grow_pool` made each slot a request, with the client area that `cleanup` expects.
+            self.pool.slots().into_iter().for_each(|slot| unsafe { cleanup(Request::reuse(slot).handle()) });
+        }
+    }
+}
