@@ -6,6 +6,7 @@
 pub mod abi;
 mod library;
 mod ucm;
+mod ucp;
 mod ucs;
 mod uct;
 mod unsupported;

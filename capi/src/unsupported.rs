@@ -65,54 +65,9 @@ fn report(function: &str) {
 }
 
 unsupported! {
-    // Settings and contexts.
-    /// Reads the settings from the environment, where `PREFIX_UCX_X` overrides `UCX_X`.
-    fn ucp_config_read(env_prefix: *const c_char, filename: *const c_char,
-        config_p: *mut *mut ucp_config_t) -> ucs_status_t;
-    /// Frees a set of settings.
-    fn ucp_config_release(config: *mut ucp_config_t);
-    /// Changes one setting, named without `UCX_`.
-    fn ucp_config_modify(config: *mut ucp_config_t, name: *const c_char, value: *const c_char) -> ucs_status_t;
-    /// Lists the settings.
-    fn ucp_config_print(config: *const ucp_config_t, stream: *mut FILE, title: *const c_char,
-        print_flags: ucs_config_print_flags_t);
-    /// Creates a context for a caller compiled against the given API version.
-    fn ucp_init_version(api_major_version: c_uint, api_minor_version: c_uint, params: *const ucp_params_t,
-        config: *const ucp_config_t, context_p: *mut ucp_context_h) -> ucs_status_t;
-    /// Destroys a context, after its workers.
-    fn ucp_cleanup(context: ucp_context_h);
-    /// Reports facts about a context.
-    fn ucp_context_query(context: ucp_context_h, attr: *mut ucp_context_attr_t) -> ucs_status_t;
-    /// Lists a context's transports and devices.
-    fn ucp_context_print_info(context: ucp_context_h, stream: *mut FILE);
-
     // Workers.
-    /// Creates a worker.
-    fn ucp_worker_create(context: ucp_context_h, params: *const ucp_worker_params_t,
-        worker_p: *mut ucp_worker_h) -> ucs_status_t;
-    /// Destroys a worker with whatever is left on it.
-    fn ucp_worker_destroy(worker: ucp_worker_h);
-    /// Reports facts about a worker.
-    fn ucp_worker_query(worker: ucp_worker_h, attr: *mut ucp_worker_attr_t) -> ucs_status_t;
-    /// Describes a worker.
-    fn ucp_worker_print_info(worker: ucp_worker_h, stream: *mut FILE);
-    /// Makes a copy of a worker's address.
-    fn ucp_worker_get_address(worker: ucp_worker_h, address_p: *mut *mut ucp_address_t,
-        address_length_p: *mut usize) -> ucs_status_t;
-    /// Frees a copy of a worker's address.
-    fn ucp_worker_release_address(worker: ucp_worker_h, address: *mut ucp_address_t);
-    /// Reads facts from an address.
-    fn ucp_worker_address_query(address: *mut ucp_address_t, attr: *mut ucp_worker_address_attr_t) -> ucs_status_t;
-    /// Advances operations and runs callbacks. Returns zero if nothing happened.
-    fn ucp_worker_progress(worker: ucp_worker_h) -> c_uint;
     /// Orders later puts and atomics after earlier ones.
     fn ucp_worker_fence(worker: ucp_worker_h) -> ucs_status_t;
-    /// Completes when the worker's earlier operations have taken effect at their targets.
-    fn ucp_worker_flush_nbx(worker: ucp_worker_h, param: *const ucp_request_param_t) -> ucs_status_ptr_t;
-    /// The older form of `ucp_worker_flush_nbx`.
-    fn ucp_worker_flush_nb(worker: ucp_worker_h, flags: c_uint, cb: ucp_send_callback_t) -> ucs_status_ptr_t;
-    /// Flushes a worker and waits.
-    fn ucp_worker_flush(worker: ucp_worker_h) -> ucs_status_t;
 
     // Sleeping.
     /// Gives the descriptor that becomes readable when an armed worker has work.
@@ -127,31 +82,9 @@ unsupported! {
     fn ucp_worker_signal(worker: ucp_worker_h) -> ucs_status_t;
 
     // Endpoints.
-    /// Creates an endpoint, which can be used at once.
-    fn ucp_ep_create(worker: ucp_worker_h, params: *const ucp_ep_params_t, ep_p: *mut ucp_ep_h) -> ucs_status_t;
-    /// Reports facts about an endpoint.
-    fn ucp_ep_query(ep: ucp_ep_h, attr: *mut ucp_ep_attr_t) -> ucs_status_t;
-    /// Describes an endpoint.
-    fn ucp_ep_print_info(ep: ucp_ep_h, stream: *mut FILE);
     /// Estimates how long a transfer would take.
     fn ucp_ep_evaluate_perf(ep: ucp_ep_h, param: *const ucp_ep_evaluate_perf_param_t,
         attr: *mut ucp_ep_evaluate_perf_attr_t) -> ucs_status_t;
-    /// Changes an endpoint's error handler or user data.
-    fn ucp_ep_modify_nb(ep: ucp_ep_h, params: *const ucp_ep_params_t) -> ucs_status_ptr_t;
-    /// Completes when the endpoint's earlier operations have taken effect at the target.
-    fn ucp_ep_flush_nbx(ep: ucp_ep_h, param: *const ucp_request_param_t) -> ucs_status_ptr_t;
-    /// The older form of `ucp_ep_flush_nbx`.
-    fn ucp_ep_flush_nb(ep: ucp_ep_h, flags: c_uint, cb: ucp_send_callback_t) -> ucs_status_ptr_t;
-    /// Flushes an endpoint and waits.
-    fn ucp_ep_flush(ep: ucp_ep_h) -> ucs_status_t;
-    /// Closes an endpoint, after a flush unless forced.
-    fn ucp_ep_close_nbx(ep: ucp_ep_h, param: *const ucp_request_param_t) -> ucs_status_ptr_t;
-    /// The older form of `ucp_ep_close_nbx`, with a `ucp_ep_close_mode`.
-    fn ucp_ep_close_nb(ep: ucp_ep_h, mode: c_uint) -> ucs_status_ptr_t;
-    /// Flushes and closes an endpoint.
-    fn ucp_disconnect_nb(ep: ucp_ep_h) -> ucs_status_ptr_t;
-    /// Flushes and closes an endpoint, and waits.
-    fn ucp_ep_destroy(ep: ucp_ep_h);
 
     // Listeners.
     /// Starts to wait for clients.
@@ -167,86 +100,8 @@ unsupported! {
     fn ucp_conn_request_query(conn_request: ucp_conn_request_h, attr: *mut ucp_conn_request_attr_t) -> ucs_status_t;
 
     // Requests.
-    /// How an operation stands: `UCS_INPROGRESS` until it ends.
-    fn ucp_request_check_status(request: *mut c_void) -> ucs_status_t;
-    /// Non-zero once an operation has ended.
-    fn ucp_request_is_completed(request: *mut c_void) -> c_int;
-    /// How an operation stands, with the message if it was a tag receive.
-    fn ucp_request_test(request: *mut c_void, info: *mut ucp_tag_recv_info_t) -> ucs_status_t;
-    /// Reports facts about a request.
-    fn ucp_request_query(request: *mut c_void, attr: *mut ucp_request_attr_t) -> ucs_status_t;
-    /// Cancels a tag receive that has not matched yet.
-    fn ucp_request_cancel(worker: ucp_worker_h, request: *mut c_void);
-    /// Gives a request back. Its operation goes on, without the callback.
-    fn ucp_request_free(request: *mut c_void);
-    /// Gives a request back. Its operation goes on, with the callback.
-    fn ucp_request_release(request: *mut c_void);
     /// Takes an unused request from a worker, or returns NULL.
     fn ucp_request_alloc(worker: ucp_worker_h) -> *mut c_void;
-
-    // Datatypes.
-    /// Creates a generic datatype from a copy of `ops`.
-    fn ucp_dt_create_generic(ops: *const ucp_generic_dt_ops_t, context: *mut c_void,
-        datatype_p: *mut ucp_datatype_t) -> ucs_status_t;
-    /// Frees a datatype of any class.
-    fn ucp_dt_destroy(datatype: ucp_datatype_t);
-    /// Works out the packed size of a buffer.
-    fn ucp_dt_query(datatype: ucp_datatype_t, attr: *mut ucp_datatype_attr_t) -> ucs_status_t;
-
-    // Tagged messages.
-    /// Sends a tagged message.
-    fn ucp_tag_send_nbx(ep: ucp_ep_h, buffer: *const c_void, count: usize, tag: ucp_tag_t,
-        param: *const ucp_request_param_t) -> ucs_status_ptr_t;
-    /// The older form of `ucp_tag_send_nbx`.
-    fn ucp_tag_send_nb(ep: ucp_ep_h, buffer: *const c_void, count: usize, datatype: ucp_datatype_t, tag: ucp_tag_t,
-        cb: ucp_send_callback_t) -> ucs_status_ptr_t;
-    /// Sends a tagged message on the caller's own request.
-    fn ucp_tag_send_nbr(ep: ucp_ep_h, buffer: *const c_void, count: usize, datatype: ucp_datatype_t, tag: ucp_tag_t,
-        request: *mut c_void) -> ucs_status_t;
-    /// Sends a tagged message, and completes only once a receive has matched it.
-    fn ucp_tag_send_sync_nbx(ep: ucp_ep_h, buffer: *const c_void, count: usize, tag: ucp_tag_t,
-        param: *const ucp_request_param_t) -> ucs_status_ptr_t;
-    /// The older form of `ucp_tag_send_sync_nbx`.
-    fn ucp_tag_send_sync_nb(ep: ucp_ep_h, buffer: *const c_void, count: usize, datatype: ucp_datatype_t, tag: ucp_tag_t,
-        cb: ucp_send_callback_t) -> ucs_status_ptr_t;
-    /// Receives the first message whose tag equals `tag` in the bits of `tag_mask`.
-    fn ucp_tag_recv_nbx(worker: ucp_worker_h, buffer: *mut c_void, count: usize, tag: ucp_tag_t, tag_mask: ucp_tag_t,
-        param: *const ucp_request_param_t) -> ucs_status_ptr_t;
-    /// The older form of `ucp_tag_recv_nbx`, which always returns a request.
-    fn ucp_tag_recv_nb(worker: ucp_worker_h, buffer: *mut c_void, count: usize, datatype: ucp_datatype_t,
-        tag: ucp_tag_t, tag_mask: ucp_tag_t, cb: ucp_tag_recv_callback_t) -> ucs_status_ptr_t;
-    /// Receives a tagged message on the caller's own request.
-    fn ucp_tag_recv_nbr(worker: ucp_worker_h, buffer: *mut c_void, count: usize, datatype: ucp_datatype_t,
-        tag: ucp_tag_t, tag_mask: ucp_tag_t, request: *mut c_void) -> ucs_status_t;
-    /// How a tag receive stands, with its message once it has ended.
-    fn ucp_tag_recv_request_test(request: *mut c_void, info: *mut ucp_tag_recv_info_t) -> ucs_status_t;
-    /// Finds a message that has arrived, or returns NULL. With `remove`, only its handle can receive it.
-    fn ucp_tag_probe_nb(worker: ucp_worker_h, tag: ucp_tag_t, tag_mask: ucp_tag_t, remove: c_int,
-        info: *mut ucp_tag_recv_info_t) -> ucp_tag_message_h;
-    /// Receives a message that a probe has removed.
-    fn ucp_tag_msg_recv_nbx(worker: ucp_worker_h, buffer: *mut c_void, count: usize, message: ucp_tag_message_h,
-        param: *const ucp_request_param_t) -> ucs_status_ptr_t;
-    /// The older form of `ucp_tag_msg_recv_nbx`, which always returns a request.
-    fn ucp_tag_msg_recv_nb(worker: ucp_worker_h, buffer: *mut c_void, count: usize, datatype: ucp_datatype_t,
-        message: ucp_tag_message_h, cb: ucp_tag_recv_callback_t) -> ucs_status_ptr_t;
-
-    // Active messages.
-    /// Sets or removes the handler of one id.
-    fn ucp_worker_set_am_recv_handler(worker: ucp_worker_h, param: *const ucp_am_handler_param_t) -> ucs_status_t;
-    /// Sets or removes a handler of the older API.
-    fn ucp_worker_set_am_handler(worker: ucp_worker_h, id: u16, cb: ucp_am_callback_t, arg: *mut c_void,
-        flags: u32) -> ucs_status_t;
-    /// Sends a header and data to the peer's handler for `id`.
-    fn ucp_am_send_nbx(ep: ucp_ep_h, id: c_uint, header: *const c_void, header_length: usize, buffer: *const c_void,
-        count: usize, param: *const ucp_request_param_t) -> ucs_status_ptr_t;
-    /// The older form of `ucp_am_send_nbx`, without a header.
-    fn ucp_am_send_nb(ep: ucp_ep_h, id: u16, buffer: *const c_void, count: usize, datatype: ucp_datatype_t,
-        cb: ucp_send_callback_t, flags: c_uint) -> ucs_status_ptr_t;
-    /// Fetches the data of an active message into a buffer.
-    fn ucp_am_recv_data_nbx(worker: ucp_worker_h, data_desc: *mut c_void, buffer: *mut c_void, count: usize,
-        param: *const ucp_request_param_t) -> ucs_status_ptr_t;
-    /// Gives back data that a handler has kept.
-    fn ucp_am_data_release(worker: ucp_worker_h, data: *mut c_void);
 
     // Streams.
     /// Appends bytes to an endpoint's stream.

@@ -34,58 +34,209 @@ const char *ucp_get_version_string(void);
  * Requires: `attr` has its mask set, and room for the fields that the mask names. */
 ucs_status_t ucp_lib_query(ucp_lib_attr_t *attr);
 
-/* Reads the settings from the environment, where `PREFIX_UCX_X` overrides `UCX_X`. */
+/* Sets the handler for an id, or removes it. A handler always gets a whole message, which it may keep.
+ *
+ * Requires: UCX's rules. */
+ucs_status_t ucp_worker_set_am_recv_handler(ucp_worker_h worker, const ucp_am_handler_param_t *param);
+
+/* Sends an active message. The header is copied during the call.
+ *
+ * Requires: UCX's rules. */
+ucs_status_ptr_t ucp_am_send_nbx(ucp_ep_h ep, unsigned id, const void *header, size_t header_length, const void *buffer,
+    size_t count, const ucp_request_param_t *param);
+
+/* Receives the data that a handler was shown. For data that waits at the sender, a request is always returned.
+ *
+ * Requires: UCX's rules. */
+ucs_status_ptr_t ucp_am_recv_data_nbx(ucp_worker_h worker, void *data_desc, void *buffer, size_t count,
+    const ucp_request_param_t *param);
+
+/* Gives up data that a handler has kept.
+ *
+ * Requires: UCX's rules. */
+void ucp_am_data_release(ucp_worker_h worker, void *data);
+
+/* Reads the settings from the environment, where `PREFIX_UCX_X` overrides `UCX_X`. As in UCX, `filename` is unused.
+ *
+ * Requires: UCX's rules. */
 ucs_status_t ucp_config_read(const char *env_prefix, const char *filename, ucp_config_t **config_p);
 
-/* Frees a set of settings. */
+/* Frees a set of settings.
+ *
+ * Requires: UCX's rules. */
 void ucp_config_release(ucp_config_t *config);
 
-/* Changes one setting, named without `UCX_`. */
+/* Changes one setting, named without `UCX_`.
+ *
+ * Requires: UCX's rules. */
 ucs_status_t ucp_config_modify(ucp_config_t *config, const char *name, const char *value);
 
-/* Lists the settings. */
+/* Lists the settings.
+ *
+ * Requires: UCX's rules. */
 void ucp_config_print(const ucp_config_t *config, FILE *stream, const char *title,
     ucs_config_print_flags_t print_flags);
 
-/* Creates a context for a caller compiled against the given API version. */
+/* Creates a context for a caller compiled against the given API version.
+ *
+ * Requires: UCX's rules. */
 ucs_status_t ucp_init_version(unsigned api_major_version, unsigned api_minor_version, const ucp_params_t *params,
     const ucp_config_t *config, ucp_context_h *context_p);
 
-/* Destroys a context, after its workers. */
+/* Destroys a context, after its workers.
+ *
+ * Requires: UCX's rules. */
 void ucp_cleanup(ucp_context_h context);
 
-/* Reports facts about a context. */
+/* Reports facts about a context.
+ *
+ * Requires: UCX's rules. */
 ucs_status_t ucp_context_query(ucp_context_h context, ucp_context_attr_t *attr);
 
-/* Lists a context's transports and devices. */
+/* Lists a context's transports and devices.
+ *
+ * Requires: UCX's rules. */
 void ucp_context_print_info(ucp_context_h context, FILE *stream);
 
-/* Creates a worker. */
+/* Creates a generic datatype from a copy of `ops`.
+ *
+ * Requires: UCX's rules. */
+ucs_status_t ucp_dt_create_generic(const ucp_generic_dt_ops_t *ops, void *context, ucp_datatype_t *datatype_p);
+
+/* Frees a datatype of any class.
+ *
+ * Requires: UCX's rules. */
+void ucp_dt_destroy(ucp_datatype_t datatype);
+
+/* Works out the packed size of a buffer.
+ *
+ * Requires: UCX's rules. */
+ucs_status_t ucp_dt_query(ucp_datatype_t datatype, ucp_datatype_attr_t *attr);
+
+/* Creates an endpoint, which can be used at once.
+ *
+ * Requires: UCX's rules. */
+ucs_status_t ucp_ep_create(ucp_worker_h worker, const ucp_ep_params_t *params, ucp_ep_h *ep_p);
+
+/* Reports facts about an endpoint.
+ *
+ * Requires: UCX's rules. */
+ucs_status_t ucp_ep_query(ucp_ep_h ep, ucp_ep_attr_t *attr);
+
+/* Describes an endpoint.
+ *
+ * Requires: UCX's rules. */
+void ucp_ep_print_info(ucp_ep_h ep, FILE *stream);
+
+/* Closes an endpoint, after a flush unless forced.
+ *
+ * Requires: UCX's rules. */
+ucs_status_ptr_t ucp_ep_close_nbx(ucp_ep_h ep, const ucp_request_param_t *param);
+
+/* Completes when what was sent on the endpoint no longer depends on this process. Sends that wait for their receive
+ * are not waited for.
+ *
+ * Requires: UCX's rules. */
+ucs_status_ptr_t ucp_ep_flush_nbx(ucp_ep_h ep, const ucp_request_param_t *param);
+
+/* Flushes all of a worker's endpoints.
+ *
+ * Requires: UCX's rules. */
+ucs_status_ptr_t ucp_worker_flush_nbx(ucp_worker_h worker, const ucp_request_param_t *param);
+
+/* How an operation stands: `UCS_INPROGRESS` until it ends.
+ *
+ * Requires: UCX's rules. */
+ucs_status_t ucp_request_check_status(void *request);
+
+/* How a tag receive stands, with its message once it has ended.
+ *
+ * Requires: UCX's rules. */
+ucs_status_t ucp_tag_recv_request_test(void *request, ucp_tag_recv_info_t *info);
+
+/* Reports facts about a request.
+ *
+ * Requires: UCX's rules. */
+ucs_status_t ucp_request_query(void *request, ucp_request_attr_t *attr);
+
+/* Cancels a tag receive that has not matched yet.
+ *
+ * Requires: UCX's rules. */
+void ucp_request_cancel(ucp_worker_h worker, void *request);
+
+/* Gives a request back. Its operation goes on, without the callback.
+ *
+ * Requires: UCX's rules. */
+void ucp_request_free(void *request);
+
+/* Sends a tagged message.
+ *
+ * Requires: UCX's rules. */
+ucs_status_ptr_t ucp_tag_send_nbx(ucp_ep_h ep, const void *buffer, size_t count, ucp_tag_t tag,
+    const ucp_request_param_t *param);
+
+/* Sends a tagged message, and completes only once a receive has matched it.
+ *
+ * Requires: UCX's rules. */
+ucs_status_ptr_t ucp_tag_send_sync_nbx(ucp_ep_h ep, const void *buffer, size_t count, ucp_tag_t tag,
+    const ucp_request_param_t *param);
+
+/* Receives the oldest message whose tag agrees with `tag` in the bits of `tag_mask`.
+ *
+ * Requires: UCX's rules. */
+ucs_status_ptr_t ucp_tag_recv_nbx(ucp_worker_h worker, void *buffer, size_t count, ucp_tag_t tag, ucp_tag_t tag_mask,
+    const ucp_request_param_t *param);
+
+/* Looks for a message that has arrived, and returns NULL if there is none. With `remove`, the message is taken out
+ * of matching and must be given to `ucp_tag_msg_recv_nbx`.
+ *
+ * Requires: UCX's rules. */
+ucp_tag_message_h ucp_tag_probe_nb(ucp_worker_h worker, ucp_tag_t tag, ucp_tag_t tag_mask, int remove,
+    ucp_tag_recv_info_t *info);
+
+/* Receives a message that a probe has removed.
+ *
+ * Requires: UCX's rules. */
+ucs_status_ptr_t ucp_tag_msg_recv_nbx(ucp_worker_h worker, void *buffer, size_t count, ucp_tag_message_h message,
+    const ucp_request_param_t *param);
+
+/* Creates a worker.
+ *
+ * Requires: UCX's rules. */
 ucs_status_t ucp_worker_create(ucp_context_h context, const ucp_worker_params_t *params, ucp_worker_h *worker_p);
 
-/* Destroys a worker with whatever is left on it. */
+/* Destroys a worker with whatever is left on it.
+ *
+ * Requires: UCX's rules. */
 void ucp_worker_destroy(ucp_worker_h worker);
 
-/* Reports facts about a worker. */
+/* Reports facts about a worker.
+ *
+ * Requires: UCX's rules. */
 ucs_status_t ucp_worker_query(ucp_worker_h worker, ucp_worker_attr_t *attr);
 
-/* Describes a worker. */
+/* Describes a worker.
+ *
+ * Requires: UCX's rules. */
 void ucp_worker_print_info(ucp_worker_h worker, FILE *stream);
 
-/* Frees a copy of a worker's address. */
+/* Frees a copy of a worker's address.
+ *
+ * Requires: UCX's rules. */
 void ucp_worker_release_address(ucp_worker_h worker, ucp_address_t *address);
 
-/* Reads facts from an address. */
+/* Reads facts from an address.
+ *
+ * Requires: UCX's rules. */
 ucs_status_t ucp_worker_address_query(ucp_address_t *address, ucp_worker_address_attr_t *attr);
 
-/* Advances operations and runs callbacks. Returns zero if nothing happened. */
+/* Advances operations and runs callbacks. Returns zero if nothing happened.
+ *
+ * Requires: UCX's rules. */
 unsigned ucp_worker_progress(ucp_worker_h worker);
 
 /* Orders later puts and atomics after earlier ones. */
 ucs_status_t ucp_worker_fence(ucp_worker_h worker);
-
-/* Completes when the worker's earlier operations have taken effect at their targets. */
-ucs_status_ptr_t ucp_worker_flush_nbx(ucp_worker_h worker, const ucp_request_param_t *param);
 
 /* Gives the descriptor that becomes readable when an armed worker has work. */
 ucs_status_t ucp_worker_get_efd(ucp_worker_h worker, int *fd);
@@ -102,24 +253,9 @@ void ucp_worker_wait_mem(ucp_worker_h worker, void *address);
 /* Wakes a worker, from any thread. */
 ucs_status_t ucp_worker_signal(ucp_worker_h worker);
 
-/* Creates an endpoint, which can be used at once. */
-ucs_status_t ucp_ep_create(ucp_worker_h worker, const ucp_ep_params_t *params, ucp_ep_h *ep_p);
-
-/* Reports facts about an endpoint. */
-ucs_status_t ucp_ep_query(ucp_ep_h ep, ucp_ep_attr_t *attr);
-
-/* Describes an endpoint. */
-void ucp_ep_print_info(ucp_ep_h ep, FILE *stream);
-
 /* Estimates how long a transfer would take. */
 ucs_status_t ucp_ep_evaluate_perf(ucp_ep_h ep, const ucp_ep_evaluate_perf_param_t *param,
     ucp_ep_evaluate_perf_attr_t *attr);
-
-/* Completes when the endpoint's earlier operations have taken effect at the target. */
-ucs_status_ptr_t ucp_ep_flush_nbx(ucp_ep_h ep, const ucp_request_param_t *param);
-
-/* Closes an endpoint, after a flush unless forced. */
-ucs_status_ptr_t ucp_ep_close_nbx(ucp_ep_h ep, const ucp_request_param_t *param);
 
 /* Starts to wait for clients. */
 ucs_status_t ucp_listener_create(ucp_worker_h worker, const ucp_listener_params_t *params, ucp_listener_h *listener_p);
@@ -135,64 +271,6 @@ ucs_status_t ucp_listener_reject(ucp_listener_h listener, ucp_conn_request_h con
 
 /* Reports facts about a waiting client. */
 ucs_status_t ucp_conn_request_query(ucp_conn_request_h conn_request, ucp_conn_request_attr_t *attr);
-
-/* How an operation stands: `UCS_INPROGRESS` until it ends. */
-ucs_status_t ucp_request_check_status(void *request);
-
-/* Reports facts about a request. */
-ucs_status_t ucp_request_query(void *request, ucp_request_attr_t *attr);
-
-/* Cancels a tag receive that has not matched yet. */
-void ucp_request_cancel(ucp_worker_h worker, void *request);
-
-/* Gives a request back. Its operation goes on, without the callback. */
-void ucp_request_free(void *request);
-
-/* Creates a generic datatype from a copy of `ops`. */
-ucs_status_t ucp_dt_create_generic(const ucp_generic_dt_ops_t *ops, void *context, ucp_datatype_t *datatype_p);
-
-/* Frees a datatype of any class. */
-void ucp_dt_destroy(ucp_datatype_t datatype);
-
-/* Works out the packed size of a buffer. */
-ucs_status_t ucp_dt_query(ucp_datatype_t datatype, ucp_datatype_attr_t *attr);
-
-/* Sends a tagged message. */
-ucs_status_ptr_t ucp_tag_send_nbx(ucp_ep_h ep, const void *buffer, size_t count, ucp_tag_t tag,
-    const ucp_request_param_t *param);
-
-/* Sends a tagged message, and completes only once a receive has matched it. */
-ucs_status_ptr_t ucp_tag_send_sync_nbx(ucp_ep_h ep, const void *buffer, size_t count, ucp_tag_t tag,
-    const ucp_request_param_t *param);
-
-/* Receives the first message whose tag equals `tag` in the bits of `tag_mask`. */
-ucs_status_ptr_t ucp_tag_recv_nbx(ucp_worker_h worker, void *buffer, size_t count, ucp_tag_t tag, ucp_tag_t tag_mask,
-    const ucp_request_param_t *param);
-
-/* How a tag receive stands, with its message once it has ended. */
-ucs_status_t ucp_tag_recv_request_test(void *request, ucp_tag_recv_info_t *info);
-
-/* Finds a message that has arrived, or returns NULL. With `remove`, only its handle can receive it. */
-ucp_tag_message_h ucp_tag_probe_nb(ucp_worker_h worker, ucp_tag_t tag, ucp_tag_t tag_mask, int remove,
-    ucp_tag_recv_info_t *info);
-
-/* Receives a message that a probe has removed. */
-ucs_status_ptr_t ucp_tag_msg_recv_nbx(ucp_worker_h worker, void *buffer, size_t count, ucp_tag_message_h message,
-    const ucp_request_param_t *param);
-
-/* Sets or removes the handler of one id. */
-ucs_status_t ucp_worker_set_am_recv_handler(ucp_worker_h worker, const ucp_am_handler_param_t *param);
-
-/* Sends a header and data to the peer's handler for `id`. */
-ucs_status_ptr_t ucp_am_send_nbx(ucp_ep_h ep, unsigned id, const void *header, size_t header_length, const void *buffer,
-    size_t count, const ucp_request_param_t *param);
-
-/* Fetches the data of an active message into a buffer. */
-ucs_status_ptr_t ucp_am_recv_data_nbx(ucp_worker_h worker, void *data_desc, void *buffer, size_t count,
-    const ucp_request_param_t *param);
-
-/* Gives back data that a handler has kept. */
-void ucp_am_data_release(ucp_worker_h worker, void *data);
 
 /* Appends bytes to an endpoint's stream. */
 ucs_status_ptr_t ucp_stream_send_nbx(ucp_ep_h ep, const void *buffer, size_t count, const ucp_request_param_t *param);

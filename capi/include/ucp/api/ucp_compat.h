@@ -9,74 +9,114 @@
 
 BEGIN_C_DECLS
 
-/* Makes a copy of a worker's address. */
-ucs_status_t ucp_worker_get_address(ucp_worker_h worker, ucp_address_t **address_p, size_t *address_length_p);
-
-/* The older form of `ucp_worker_flush_nbx`. */
-ucs_status_ptr_t ucp_worker_flush_nb(ucp_worker_h worker, unsigned flags, ucp_send_callback_t cb);
-
-/* Flushes a worker and waits. */
-ucs_status_t ucp_worker_flush(ucp_worker_h worker);
-
-/* Sets or removes a handler of the older API. */
+/* The older form of `ucp_worker_set_am_recv_handler`, for messages from `ucp_am_send_nb`.
+ *
+ * Requires: UCX's rules. */
 ucs_status_t ucp_worker_set_am_handler(ucp_worker_h worker, uint16_t id, ucp_am_callback_t cb, void *arg,
     uint32_t flags);
 
-/* The older form of `ucp_am_send_nbx`, without a header. */
+/* The older form of `ucp_am_send_nbx`, with no header and no rendezvous.
+ *
+ * Requires: UCX's rules. */
 ucs_status_ptr_t ucp_am_send_nb(ucp_ep_h ep, uint16_t id, const void *buffer, size_t count, ucp_datatype_t datatype,
     ucp_send_callback_t cb, unsigned flags);
 
-/* Changes an endpoint's error handler or user data. */
+/* The older form of `ucp_worker_flush_nbx`. No flags are defined.
+ *
+ * Requires: UCX's rules. */
+ucs_status_ptr_t ucp_worker_flush_nb(ucp_worker_h worker, unsigned flags, ucp_send_callback_t cb);
+
+/* Flushes a worker and waits.
+ *
+ * Requires: UCX's rules. */
+ucs_status_t ucp_worker_flush(ucp_worker_h worker);
+
+/* Makes a copy of a worker's address.
+ *
+ * Requires: UCX's rules. */
+ucs_status_t ucp_worker_get_address(ucp_worker_h worker, ucp_address_t **address_p, size_t *address_length_p);
+
+/* Changes an endpoint's error handler or user data.
+ *
+ * Requires: UCX's rules. */
 ucs_status_ptr_t ucp_ep_modify_nb(ucp_ep_h ep, const ucp_ep_params_t *params);
 
-/* The older form of `ucp_ep_flush_nbx`. */
-ucs_status_ptr_t ucp_ep_flush_nb(ucp_ep_h ep, unsigned flags, ucp_send_callback_t cb);
-
-/* Flushes an endpoint and waits. */
-ucs_status_t ucp_ep_flush(ucp_ep_h ep);
-
-/* The older form of `ucp_ep_close_nbx`, with a `ucp_ep_close_mode`. */
+/* The older form of `ucp_ep_close_nbx`, with a `ucp_ep_close_mode`.
+ *
+ * Requires: UCX's rules. */
 ucs_status_ptr_t ucp_ep_close_nb(ucp_ep_h ep, unsigned mode);
 
-/* Flushes and closes an endpoint. */
+/* Flushes and closes an endpoint.
+ *
+ * Requires: UCX's rules. */
 ucs_status_ptr_t ucp_disconnect_nb(ucp_ep_h ep);
 
-/* Flushes and closes an endpoint, and waits. */
+/* Flushes and closes an endpoint, and waits.
+ *
+ * Requires: UCX's rules. */
 void ucp_ep_destroy(ucp_ep_h ep);
 
-/* Non-zero once an operation has ended. */
+/* The older form of `ucp_ep_flush_nbx`. No flags are defined.
+ *
+ * Requires: UCX's rules. */
+ucs_status_ptr_t ucp_ep_flush_nb(ucp_ep_h ep, unsigned flags, ucp_send_callback_t cb);
+
+/* Flushes an endpoint and waits.
+ *
+ * Requires: UCX's rules. */
+ucs_status_t ucp_ep_flush(ucp_ep_h ep);
+
+/* Non-zero once an operation has ended.
+ *
+ * Requires: UCX's rules. */
 int ucp_request_is_completed(void *request);
 
-/* How an operation stands, with the message if it was a tag receive. */
+/* How an operation stands, with the message if it was a tag receive.
+ *
+ * Requires: UCX's rules. */
 ucs_status_t ucp_request_test(void *request, ucp_tag_recv_info_t *info);
 
-/* Gives a request back. Its operation goes on, with the callback. */
+/* Gives a request back. Its operation goes on, with the callback.
+ *
+ * Requires: UCX's rules. */
 void ucp_request_release(void *request);
 
 /* Takes an unused request from a worker, or returns NULL. */
 void *ucp_request_alloc(ucp_worker_h worker);
 
-/* The older form of `ucp_tag_send_nbx`. */
+/* The older form of `ucp_tag_send_nbx`.
+ *
+ * Requires: UCX's rules. */
 ucs_status_ptr_t ucp_tag_send_nb(ucp_ep_h ep, const void *buffer, size_t count, ucp_datatype_t datatype, ucp_tag_t tag,
     ucp_send_callback_t cb);
 
-/* Sends a tagged message on the caller's own request. */
+/* Sends a tagged message on the caller's own request.
+ *
+ * Requires: UCX's rules. */
 ucs_status_t ucp_tag_send_nbr(ucp_ep_h ep, const void *buffer, size_t count, ucp_datatype_t datatype, ucp_tag_t tag,
     void *request);
 
-/* The older form of `ucp_tag_send_sync_nbx`. */
+/* The older form of `ucp_tag_send_sync_nbx`.
+ *
+ * Requires: UCX's rules. */
 ucs_status_ptr_t ucp_tag_send_sync_nb(ucp_ep_h ep, const void *buffer, size_t count, ucp_datatype_t datatype,
     ucp_tag_t tag, ucp_send_callback_t cb);
 
-/* The older form of `ucp_tag_recv_nbx`, which always returns a request. */
+/* The older form of `ucp_tag_recv_nbx`, which always returns a request.
+ *
+ * Requires: UCX's rules. */
 ucs_status_ptr_t ucp_tag_recv_nb(ucp_worker_h worker, void *buffer, size_t count, ucp_datatype_t datatype,
     ucp_tag_t tag, ucp_tag_t tag_mask, ucp_tag_recv_callback_t cb);
 
-/* Receives a tagged message on the caller's own request. */
+/* Receives a tagged message on the caller's own request, which then tells how it stands.
+ *
+ * Requires: UCX's rules. */
 ucs_status_t ucp_tag_recv_nbr(ucp_worker_h worker, void *buffer, size_t count, ucp_datatype_t datatype, ucp_tag_t tag,
     ucp_tag_t tag_mask, void *request);
 
-/* The older form of `ucp_tag_msg_recv_nbx`, which always returns a request. */
+/* The older form of `ucp_tag_msg_recv_nbx`, which always returns a request.
+ *
+ * Requires: UCX's rules. */
 ucs_status_ptr_t ucp_tag_msg_recv_nb(ucp_worker_h worker, void *buffer, size_t count, ucp_datatype_t datatype,
     ucp_tag_message_h message, ucp_tag_recv_callback_t cb);
 

@@ -1,0 +1,321 @@
+//! Active messages, in both of UCX's forms.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::ffi::{c_uint, c_void};
+use std::ptr;
+use std::rc::Rc;
+
+use rucx_ucp::raw::{ActiveMessage, ActivePayload, ActiveSend, Completion, Protocol};
+use rucx_ucp::{Result, Status};
+
+use super::datatype::{self, Buffer};
+use super::operation::{Operation, function, on_sent};
+use super::worker::Worker;
+use super::{endpoint, invalid, logged};
+use crate::abi::*;
+
+/// A payload that C knows by an address.
+struct Described {
+    /// Tells it from a later one at the same address.
+    serial: u64,
+    payload: ActivePayload,
+    /// The padding before the data.
+    skip: usize,
+    /// Gives data that is still at the sender an address.
+    _name: Option<Box<u8>>,
+}
+
+/// The payloads that handlers have been shown and have not given back.
+pub struct Descriptors {
+    by_address: RefCell<HashMap<*mut c_void, Described>>,
+    serial: Cell<u64>,
+    alignment: usize,
+}
+
+impl Descriptors {
+    pub fn new(alignment: usize) -> Result<Self> {
+        if !alignment.is_power_of_two() || alignment > 1 << 20 {
+            return Err(invalid(format!("an am_alignment of {alignment} is not a power of two up to 1 MiB")));
+        }
+        Ok(Self { by_address: RefCell::default(), serial: Cell::new(0), alignment })
+    }
+
+    fn add(&self, mut payload: ActivePayload) -> (*mut c_void, u64) {
+        let (mut name, mut skip) = (None, 0);
+        let address = match &mut payload {
+            ActivePayload::Offered(_) => ptr::from_mut(&mut **name.insert(Box::new(0))),
+            ActivePayload::Bytes(bytes) => {
+                if bytes.is_empty() || bytes.as_ptr().align_offset(self.alignment) != 0 {
+                    bytes.reserve(self.alignment);
+                    skip = bytes.as_ptr().align_offset(self.alignment);
+                    bytes.splice(..0, std::iter::repeat_n(0, skip));
+                }
+                bytes.as_mut_ptr().wrapping_add(skip)
+            }
+        };
+        let serial = self.serial.replace(self.serial.get() + 1);
+        self.by_address.borrow_mut().insert(address.cast(), Described { serial, payload, skip, _name: name });
+        (address.cast(), serial)
+    }
+
+    fn take(&self, address: *mut c_void) -> Result<ActivePayload> {
+        let Described { mut payload, skip, .. } = self.by_address.borrow_mut().remove(&address).ok_or_else(|| {
+            invalid(format!("{address:p} is not the data of an active message that this worker's handler has kept"))
+        })?;
+        if let ActivePayload::Bytes(bytes) = &mut payload {
+            bytes.drain(..skip);
+        }
+        Ok(payload)
+    }
+}
+
+impl Worker {
+    /// Shows `handler` the address and the length of `payload`, and gives that up unless the handler keeps it.
+    fn show(&self, payload: ActivePayload, handler: impl FnOnce(*mut c_void, usize) -> Status) {
+        let len = payload.size();
+        let (address, serial) = self.descriptors.add(payload);
+        let status = handler(address, len);
+        let untaken = self.descriptors.by_address.borrow().get(&address).is_some_and(|it| it.serial == serial);
+        if untaken && status != Status::IN_PROGRESS {
+            self.give_up(address, status);
+        }
+    }
+
+    fn give_up(&self, address: *mut c_void, status: Status) {
+        match self.descriptors.take(address) {
+            Ok(ActivePayload::Offered(offered)) => self.core.decline(offered, status),
+            Ok(ActivePayload::Bytes(_)) => {}
+            Err(error) => _ = logged(error),
+        }
+    }
+
+    fn set_handler(&self, id: u16, handler: Option<impl Fn(&Self, ActiveMessage<'_>, ucp_ep_h) + 'static>) {
+        let handler = handler.map(|handler| {
+            Rc::new(move |core: &_, message: ActiveMessage<'_>| {
+                let reply = message.reply.as_ref().map_or(ptr::null_mut(), endpoint::handle);
+                // SAFETY: the handler is called with the core that it was set on.
+                handler(unsafe { Self::around(core) }, message, reply);
+            }) as _
+        });
+        // SAFETY: a worker stays in its box, and C callers follow UCX's rules for endpoints.
+        self.core.serialized(|| unsafe { self.core.set_active_handler(id, handler) });
+    }
+}
+
+fn checked_id(id: c_uint) -> Result<u16> {
+    id.try_into().map_err(|_| invalid(format!("the active message id {id} is above {}", u16::MAX)))
+}
+
+/// Sets the handler for an id, or removes it. A handler always gets a whole message, which it may keep.
+///
+/// # Safety
+/// UCX's rules.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ucp_worker_set_am_recv_handler(
+    worker: ucp_worker_h,
+    param: *const ucp_am_handler_param_t,
+) -> ucs_status_t {
+    // SAFETY: the caller's promise.
+    let (worker, id, cb, arg) = unsafe {
+        (
+            Worker::from_handle(worker),
+            field!(param.id if UCP_AM_HANDLER_PARAM_FIELD_ID),
+            field!(param.cb if UCP_AM_HANDLER_PARAM_FIELD_CB),
+            field!(param.arg if UCP_AM_HANDLER_PARAM_FIELD_ARG).unwrap_or(ptr::null_mut()),
+        )
+    };
+    let Some((id, cb)) = id.zip(cb) else {
+        return logged(invalid("a handler needs UCP_AM_HANDLER_PARAM_FIELD_ID and UCP_AM_HANDLER_PARAM_FIELD_CB"));
+    };
+    let handler = cb.map(|call| {
+        move |worker: &Worker, ActiveMessage { header, payload, .. }: ActiveMessage<'_>, reply_ep: ucp_ep_h| {
+            let kind = match payload {
+                ActivePayload::Bytes(_) => UCP_AM_RECV_ATTR_FLAG_DATA,
+                ActivePayload::Offered(_) => UCP_AM_RECV_ATTR_FLAG_RNDV,
+            };
+            let reply = if reply_ep.is_null() { 0 } else { UCP_AM_RECV_ATTR_FIELD_REPLY_EP };
+            let param = ucp_am_recv_param_t { recv_attr: kind | reply, reply_ep };
+            let header_at = if header.is_empty() { ptr::null() } else { header.as_ptr().cast() };
+            // SAFETY: the handler is called as UCX would.
+            worker.show(payload, |data, len| unsafe { call(arg, header_at, header.len(), data, len, &param) });
+        }
+    });
+    super::status_of(checked_id(id).map(|id| worker.set_handler(id, handler)))
+}
+
+/// The older form of `ucp_worker_set_am_recv_handler`, for messages from `ucp_am_send_nb`.
+///
+/// # Safety
+/// UCX's rules.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ucp_worker_set_am_handler(
+    worker: ucp_worker_h,
+    id: u16,
+    cb: ucp_am_callback_t,
+    arg: *mut c_void,
+    flags: u32,
+) -> ucs_status_t {
+    let _whole_messages_always = flags;
+    let handler = cb.map(|call| {
+        move |worker: &Worker, message: ActiveMessage<'_>, reply_ep: ucp_ep_h| match message.payload {
+            // SAFETY: the handler is called as UCX would.
+            bytes @ ActivePayload::Bytes(_) => {
+                worker.show(bytes, |data, len| unsafe { call(arg, data, len, reply_ep, UCP_CB_PARAM_FLAG_DATA) })
+            }
+            ActivePayload::Offered(offered) => {
+                let message =
+                    format!("the handler for id {id} cannot fetch data; set it with ucp_worker_set_am_recv_handler");
+                worker.core.decline(offered, logged(invalid(message)));
+            }
+        }
+    });
+    // SAFETY: the caller's promise.
+    unsafe { Worker::from_handle(worker) }.set_handler(id, handler);
+    Status::OK
+}
+
+/// # Safety
+/// UCX's rules.
+unsafe fn send(
+    ep: ucp_ep_h,
+    id: u16,
+    header: &[u8],
+    buffer: Buffer,
+    flags: u32,
+    operation: Operation,
+) -> ucs_status_ptr_t {
+    let protocol = match (flags & UCP_AM_SEND_FLAG_EAGER != 0, flags & UCP_AM_SEND_FLAG_RNDV != 0) {
+        (true, _) => Protocol::Eager,
+        (_, true) => Protocol::Rendezvous,
+        _ => Protocol::BySize,
+    };
+    let message = ActiveSend {
+        id,
+        header,
+        wants_reply: flags & UCP_AM_SEND_FLAG_REPLY != 0,
+        protocol,
+        immediate: operation.immediate,
+    };
+    // SAFETY: the caller's promise.
+    unsafe {
+        let endpoint = endpoint::from_handle(ep);
+        let worker = endpoint.worker();
+        worker.serialized(|| {
+            let bytes = buffer.contiguous().filter(|_| !operation.always_request);
+            if bytes.is_some_and(|bytes| endpoint.send_active_short(&message, bytes.as_ref())) {
+                return status_ptr(Status::OK);
+            }
+            operation.run(worker, |request| {
+                buffer.source().map_or_else(logged, |source| endpoint.send_active(&message, source, request))
+            })
+        })
+    }
+}
+
+/// Sends an active message. The header is copied during the call.
+///
+/// # Safety
+/// UCX's rules.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ucp_am_send_nbx(
+    ep: ucp_ep_h,
+    id: c_uint,
+    header: *const c_void,
+    header_length: usize,
+    buffer: *const c_void,
+    count: usize,
+    param: *const ucp_request_param_t,
+) -> ucs_status_ptr_t {
+    let header =
+        datatype::run(header.cast_mut(), header_length).ok_or_else(|| invalid("the header is null but not empty"));
+    match checked_id(id).and_then(|id| Ok((id, header?))) {
+        Err(error) => status_ptr(logged(error)),
+        // SAFETY: the caller's promise.
+        Ok((id, header)) => unsafe {
+            let flags = field!(param.flags if (*param).op_attr_mask, UCP_OP_ATTR_FIELD_FLAGS).unwrap_or(0);
+            send(
+                ep,
+                id,
+                header.as_ref(),
+                Buffer::with_param(buffer, count, param),
+                flags,
+                Operation::from_param(param, on_sent),
+            )
+        },
+    }
+}
+
+/// The older form of `ucp_am_send_nbx`, with no header and no rendezvous.
+///
+/// # Safety
+/// UCX's rules.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ucp_am_send_nb(
+    ep: ucp_ep_h,
+    id: u16,
+    buffer: *const c_void,
+    count: usize,
+    datatype: ucp_datatype_t,
+    cb: ucp_send_callback_t,
+    flags: c_uint,
+) -> ucs_status_ptr_t {
+    let buffer = Buffer { start: buffer.cast_mut(), count, datatype };
+    // SAFETY: the caller's promise.
+    unsafe { send(ep, id, &[], buffer, flags | UCP_AM_SEND_FLAG_EAGER, Operation::from_callback(cb)) }
+}
+
+unsafe fn on_fetched(done: &Completion) {
+    // SAFETY: this trampoline is only paired with such callbacks.
+    unsafe {
+        function::<ucp_am_recv_data_nbx_callback_t>(done)
+            .inspect(|call| call(done.handle, done.status, done.info.len, done.data[1]))
+    };
+}
+
+/// Receives the data that a handler was shown. For data that waits at the sender, a request is always returned.
+///
+/// # Safety
+/// UCX's rules.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ucp_am_recv_data_nbx(
+    worker: ucp_worker_h,
+    data_desc: *mut c_void,
+    buffer: *mut c_void,
+    count: usize,
+    param: *const ucp_request_param_t,
+) -> ucs_status_ptr_t {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let (Worker { core, descriptors, .. }, mut operation) =
+            (Worker::from_handle(worker), Operation::from_param(param, on_fetched));
+        core.serialized(|| {
+            let known = descriptors
+                .by_address
+                .borrow()
+                .get(&data_desc)
+                .map(|it| matches!(it.payload, ActivePayload::Offered(_)));
+            operation.always_request |= known == Some(true);
+            operation.run(core, |request| {
+                let start = |sink| {
+                    let payload = descriptors.take(data_desc)?;
+                    let length = field!(param.recv_info.length if (*param).op_attr_mask, UCP_OP_ATTR_FIELD_RECV_INFO);
+                    length.inspect(|length| length.write(payload.size()));
+                    Ok(core.fetch(payload, sink, request))
+                };
+                Buffer::with_param(buffer, count, param).sink().and_then(start).unwrap_or_else(logged)
+            })
+        })
+    }
+}
+
+/// Gives up data that a handler has kept.
+///
+/// # Safety
+/// UCX's rules.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ucp_am_data_release(worker: ucp_worker_h, data: *mut c_void) {
+    // SAFETY: the caller's promise.
+    let worker = unsafe { Worker::from_handle(worker) };
+    worker.core.serialized(|| worker.give_up(data, Status::OK));
+}
