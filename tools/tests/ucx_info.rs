@@ -23,6 +23,19 @@ fn the_output_has_the_line(#[case] options: &str, #[case] line: &str) {
     assert!(str::from_utf8(&output.stdout).unwrap().lines().any(|printed| printed == line), "{output:?}");
 }
 
+#[rstest]
+#[case("-d", &["self", "shm", "tcp"])]
+#[case("-d -t shm", &["shm"])]
+#[case("-d -D net", &["tcp"])]
+fn devices_are_listed_whatever_the_settings_allow(#[case] options: &str, #[case] expected: &[&str]) {
+    let text = String::from_utf8(ucx_info(options, &[("UCX_TLS", "self")]).stdout).unwrap();
+    let mut transports: Vec<_> = text.lines().filter_map(|line| line.strip_prefix("#      Transport: ")).collect();
+    transports.sort_unstable();
+    transports.dedup();
+    assert_eq!(transports, expected);
+    assert_eq!(text.contains("#      Transport: tcp\n#         Device: lo\n"), expected.contains(&"tcp"));
+}
+
 #[test]
 fn a_filter_leaves_only_matching_settings() {
     assert_eq!(ucx_info("-c -F SNDBUF", &[]).stdout, b"UCX_TCP_SNDBUF=auto\n");

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::{ArgGroup, Parser};
+use rucx_ucp::Context;
 use rucx_ucs::settings::{PrintFlags, Settings};
 use rucx_ucs::{Error, Result};
 
@@ -19,6 +20,15 @@ struct Options {
     /// Show the version
     #[arg(short, group = "topic")]
     version: bool,
+    /// Show the transports and devices of this host, whatever UCX_TLS and UCX_NET_DEVICES allow
+    #[arg(short, group = "topic")]
+    devices: bool,
+    /// With -d: show only this transport
+    #[arg(short, value_name = "NAME")]
+    transport: Option<String>,
+    /// With -d: show only this kind of device
+    #[arg(short = 'D', value_parser = ["all", "self", "shm", "net"], default_value = "all")]
+    kind: String,
     /// Show the settings in force
     #[arg(short, group = "topic")]
     config: bool,
@@ -51,6 +61,9 @@ fn report(options: &Options) -> Result<String> {
     if options.version {
         text += &version();
     }
+    if options.devices {
+        text += &devices(options)?;
+    }
     if options.config || options.full {
         text += &settings(options)?;
     }
@@ -76,6 +89,26 @@ fn version() -> String {
         library.map_or("<not installed>".to_owned(), |library| library.display().to_string()),
         env!("CARGO_PKG_VERSION"),
     )
+}
+
+fn devices(options: &Options) -> Result<String> {
+    rucx_ucs::logging::init();
+    let context = Context::new(Settings::default())?;
+    let mut text = String::new();
+    for resource in context.resources() {
+        let (transport, device) = (resource.transport, &resource.device);
+        let (kind, reach) = match transport {
+            "self" => ("self", "loopback"),
+            "shm" => ("shm", "intra-node"),
+            _ => ("net", "network"),
+        };
+        let named = options.transport.as_deref().is_none_or(|wanted| wanted == transport);
+        if named && ["all", kind].contains(&options.kind.as_str()) {
+            text +=
+                &format!("#\n#      Transport: {transport}\n#         Device: {device}\n#           Type: {reach}\n");
+        }
+    }
+    Ok(format!("# Transports and devices of rucx\n{text}#\n"))
 }
 
 fn settings(options: &Options) -> Result<String> {
