@@ -5,6 +5,8 @@
 
 mod posted;
 mod table;
+#[cfg(test)]
+mod tests;
 mod unexpected;
 
 pub use posted::{Posted, Receive};
