@@ -11,6 +11,8 @@ mod mapping;
 mod poller;
 mod ring;
 mod segment;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use budget::Budget;
 pub(crate) use direct::Owner;
