@@ -5,6 +5,8 @@ mod interface;
 mod lane;
 mod output;
 mod poller;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use interface::Interface;
 pub(crate) use lane::{TcpLane, configure, linger};
