@@ -13,10 +13,11 @@ fn succeeds_in_private_network(program: &str, arguments: &[&str]) -> bool {
 fn main() {
     println!("cargo::rerun-if-changed=src/network.rs");
     println!("cargo::rerun-if-env-changed=CI");
-    let probes: [(&str, &str, &[&str]); 3] = [
+    let probes: [(&str, &str, &[&str]); 4] = [
         ("no_private_network", "true", &[]),
         ("no_containers", "unshare", &["-ipf", "--mount-proc", "unshare", "-r", "true"]),
         ("no_ipv6", "grep", &["-qw", "lo", "/proc/net/if_inet6"]),
+        ("no_second_user", "setpriv", &["--reuid=65534", "true"]),
     ];
     // In CI such a test fails instead, or a green run could have tested nothing.
     let may_ignore = std::env::var_os("CI").is_none();

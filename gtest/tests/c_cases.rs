@@ -48,6 +48,14 @@ case_groups! {
         #[cfg_attr(no_private_network, ignore = "this user cannot make a network namespace")]
         over shm: Shm, tcp: Tcp
     ) {
+        absent_generic_receiver
+        am_aligned
+        am_declined
+        am_kept_until_released
+        am_no_handler
+        am_released_unfetched
+        am_reply_by_own_endpoint
+        am_reply_without_endpoint
         burst_from_sleeping_sender
         churn_by_address
         close_after_peer_left
@@ -58,6 +66,7 @@ case_groups! {
         connect_after_messages_arrived
         connect_both_at_once
         connect_one_sided
+        context_info_for_open_mpi
         deep_queue_of_messages
         deep_queue_of_receives
         deprecated_nb
@@ -69,12 +78,20 @@ case_groups! {
         flush_endpoint
         flush_worker
         fork_child_exits
+        immediate_recv
+        immediate_send
+        invalid_buffers
         kill_one_of_two_senders
         kill_receiver
         kill_receiver_default
+        kill_with_living_child
+        last_worker_leaves_nothing
+        many_peers
+        modify_endpoint
         mpich_start_up
         no_signal_handlers
         open_mpi_memory_events
+        query_endpoint
         request_callback_after_return
         request_callback_frees_others
         request_callback_needs_progress
@@ -92,6 +109,9 @@ case_groups! {
         threads_one_worker
         threads_serialized
         threads_single
+        unexpected_budget
+        worker_strangers
+        wrong_secret
     }
 
     // Cases that go through all sizes also run with each protocol forced on them.
@@ -109,6 +129,11 @@ case_groups! {
             shm_tiny_rings: Shm UCX_SHM_RING_SIZE = "4k",
             shm_tiny_rings_all_eager: Shm UCX_SHM_RING_SIZE = "4k" UCX_RNDV_THRESH = "inf"
     ) {
+        absent_sender
+        am_datatypes
+        am_headers
+        am_order
+        close_force_cancels_sends
         connect_to_self
         dt_generic_cuts
         dt_generic_short_pack
@@ -121,6 +146,35 @@ case_groups! {
         tag_probe
         tag_sync
         tag_truncate
+    }
+
+    // These use no transport, or choose their own.
+    mod once(
+        #[cfg_attr(no_private_network, ignore = "this user cannot make a network namespace")]
+        over shm: Shm
+    ) {
+        config_prefix_modify_print
+        query_context
+        query_datatype
+        query_request
+        query_worker
+        unreachable_by_settings
+        unreachable_once_gone
+    }
+
+    mod tcp_only(
+        #[cfg_attr(no_private_network, ignore = "this user cannot make a network namespace")]
+        over tcp: Tcp
+    ) {
+        net_only_address
+        tcp_port_range
+    }
+
+    mod two_users(
+        #[cfg_attr(no_second_user, ignore = "only root can run a process as another user")]
+        over shm: Shm
+    ) {
+        shm_other_user
     }
 
     mod containers(
