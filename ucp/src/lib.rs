@@ -1,11 +1,37 @@
 //! The protocols of rucx and their Rust API: tagged and active messages over any transport.
+//!
+//! A [`Context`] picks the transports. A [`Worker`] receives, and sends through an [`Endpoint`] for each peer. Calls
+//! that block borrow their buffer. Those named `start_*` own it, and give it back with the result.
+//!
+//! ```
+//! use rucx_ucp::{Context, Settings, Worker};
+//!
+//! let mut settings = Settings::default();
+//! settings.set("TLS", "sm,self")?;
+//! let context = Context::new(settings)?;
+//! let worker = Worker::new(&context)?;
+//!
+//! let address = worker.address();
+//! let sender = std::thread::spawn(move || {
+//!     let endpoint = Worker::new(&context)?.connect(&address)?;
+//!     endpoint.send_sync(7, b"hello")
+//! });
+//!
+//! let (result, buffer) = worker.start_receive(7, vec![0; 64]).wait();
+//! assert_eq!(&buffer[..result?.len], b"hello");
+//! sender.join().unwrap()?;
+//! # Ok::<(), rucx_ucp::Error>(())
+//! ```
 
+mod api;
 mod context;
 mod engine;
 mod matching;
 pub mod raw;
 
+pub use api::{ActiveMessage, ActiveSend, Endpoint, Payload, ReceiveBuffer, Receiving, SendBuffer, Sending, Worker};
 pub use context::Context;
+pub use raw::{Pattern, TagInfo};
 pub use rucx_ucs::settings::Settings;
 pub use rucx_ucs::{Error, Result, Status};
 pub use rucx_uct::{Reach, Resource};

@@ -1,0 +1,103 @@
+//! Ties a buffer to the request that uses it, whether it is owned or borrowed.
+
+use std::mem::{self, ManuallyDrop};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use super::Worker;
+use crate::Status;
+use crate::raw::{Request, TagInfo};
+
+/// A request and the buffer that it owns.
+pub(super) struct Operation<B: 'static> {
+    worker: Worker,
+    request: Request,
+    /// Taken only when the operation is consumed.
+    buffer: Option<B>,
+}
+
+impl<B> Operation<B> {
+    /// `post` gives the buffer and the request to one operation of `worker`, and returns its status.
+    #[inline(always)]
+    pub fn start(worker: &Worker, buffer: B, post: impl FnOnce(&mut B, Request) -> Status) -> Self {
+        let mut operation = Self { worker: worker.clone(), request: worker.new_request(), buffer: None };
+        let request = operation.request;
+        note_result(request, post(operation.buffer.insert(buffer), request));
+        operation
+    }
+
+    #[inline(always)]
+    pub fn is_done(&self) -> bool {
+        self.request.status() != Status::IN_PROGRESS
+    }
+
+    pub fn cancel(&self) {
+        self.worker.raw().cancel(self.request);
+    }
+
+    #[inline(always)]
+    pub fn wait(mut self) -> (Status, TagInfo, B) {
+        let status = self.worker.raw().wait(self.request);
+        (status, self.request.info(), self.buffer.take().expect("an operation is consumed once"))
+    }
+
+    #[cold]
+    fn abandon(&mut self) {
+        // Leaked if cancelling unwinds.
+        let buffer = ManuallyDrop::new(self.buffer.take());
+        self.cancel();
+        self.worker.detach(self.request, Box::new(ManuallyDrop::into_inner(buffer)));
+    }
+}
+
+impl<B> Drop for Operation<B> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if self.is_done() {
+            // SAFETY: the request is this worker's, has completed, and goes with `self`.
+            unsafe { self.worker.raw().recycle(self.request) };
+        } else {
+            self.abandon();
+        }
+    }
+}
+
+/// An operation that ends at once returns its result and need not store it.
+#[inline(always)]
+pub(super) fn note_result(request: Request, status: Status) {
+    if status != Status::IN_PROGRESS {
+        request.publish(status);
+    }
+}
+
+impl Worker {
+    /// Runs the operation that `post` starts to its end. This neither returns nor unwinds before that, so the
+    /// operation may use borrowed memory.
+    #[inline(always)]
+    pub(super) fn block_on(&self, post: impl FnOnce(Request) -> Status) -> (Status, TagInfo) {
+        let request = self.new_request();
+        let on_unwind = EndOnUnwind { worker: self, request };
+        note_result(request, post(request));
+        let outcome = (self.raw().wait(request), request.info());
+        mem::forget(on_unwind);
+        // SAFETY: the request is this worker's, and has completed.
+        unsafe { self.raw().recycle(request) };
+        outcome
+    }
+}
+
+struct EndOnUnwind<'a> {
+    worker: &'a Worker,
+    request: Request,
+}
+
+impl Drop for EndOnUnwind<'_> {
+    #[cold]
+    fn drop(&mut self) {
+        let raw = self.worker.raw();
+        raw.cancel(self.request);
+        // Handlers may panic again meanwhile. The first panic is the one that goes on.
+        while catch_unwind(AssertUnwindSafe(|| raw.wait(self.request))).is_err() {}
+        // SAFETY: the request is this worker's, and has completed.
+        unsafe { raw.recycle(self.request) };
+    }
+}

@@ -1,0 +1,102 @@
+//! Sending tagged messages.
+
+use super::operation::Operation;
+use super::{Endpoint, SendBuffer};
+use crate::raw::{Request, SendMode, Source};
+use crate::{Result, Status};
+
+/// A send that owns its buffer. If it is dropped, the send goes on, and the worker frees the buffer afterwards.
+///
+/// The buffer cannot be touched meanwhile:
+///
+/// ```compile_fail,E0382
+/// fn scribble(endpoint: &rucx_ucp::Endpoint, mut data: Vec<u8>) {
+///     let sending = endpoint.start_send(7, data);
+///     data.clear();
+/// }
+/// ```
+#[must_use = "only `wait` tells whether the send failed"]
+pub struct Sending<B: 'static>(State<B>);
+
+enum State<B: 'static> {
+    /// It needed no request.
+    Ended(Result<()>, B),
+    Posted(Operation<B>, Endpoint),
+}
+
+impl<B: SendBuffer> Sending<B> {
+    #[inline(always)]
+    pub(super) fn ended(result: Result<()>, buffer: B) -> Self {
+        Self(State::Ended(result, buffer))
+    }
+
+    /// `post` starts a send on `endpoint`. Its source stays valid and unchanged until the request completes.
+    pub(super) fn post(endpoint: &Endpoint, buffer: B, post: impl FnOnce(Source, Request) -> Status) -> Self {
+        let post = |buffer: &mut B, request| post(Source::Bytes(buffer.bytes().into()), request);
+        Self(State::Posted(Operation::start(endpoint.worker(), buffer, post), endpoint.clone()))
+    }
+
+    /// Whether [`wait`](Self::wait) would return at once. This makes no progress.
+    #[inline(always)]
+    pub fn is_done(&self) -> bool {
+        match &self.0 {
+            State::Ended(..) => true,
+            State::Posted(operation, _) => operation.is_done(),
+        }
+    }
+
+    /// Makes progress until the send has ended, and gives the buffer back.
+    #[inline(always)]
+    pub fn wait(self) -> (Result<()>, B) {
+        match self.0 {
+            State::Ended(result, buffer) => (result, buffer),
+            State::Posted(operation, endpoint) => {
+                let (status, _, buffer) = operation.wait();
+                (endpoint.explain(status), buffer)
+            }
+        }
+    }
+}
+
+impl Endpoint {
+    /// Sends a message, and returns when `data` is no longer needed. Messages to one peer match in the order of sending.
+    ///
+    /// A long message waits for its receive, so two peers must not both send with this before they receive.
+    #[inline(always)]
+    pub fn send(&self, tag: u64, data: &[u8]) -> Result<()> {
+        if self.raw().send_short(tag, data) { Ok(()) } else { self.send_borrowed(tag, data, SendMode::Standard) }
+    }
+
+    /// Sends a message, and returns when a receive has matched it.
+    pub fn send_sync(&self, tag: u64, data: &[u8]) -> Result<()> {
+        self.send_borrowed(tag, data, SendMode::Synchronous)
+    }
+
+    /// Like [`Endpoint::send`], without blocking.
+    #[inline(always)]
+    pub fn start_send<B: SendBuffer>(&self, tag: u64, buffer: B) -> Sending<B> {
+        if self.raw().send_short(tag, buffer.bytes()) {
+            Sending::ended(Ok(()), buffer)
+        } else {
+            self.send_owned(tag, buffer, SendMode::Standard)
+        }
+    }
+
+    /// Like [`Endpoint::send_sync`], without blocking.
+    pub fn start_send_sync<B: SendBuffer>(&self, tag: u64, buffer: B) -> Sending<B> {
+        self.send_owned(tag, buffer, SendMode::Synchronous)
+    }
+
+    #[inline(never)]
+    fn send_borrowed(&self, tag: u64, data: &[u8], mode: SendMode) -> Result<()> {
+        // SAFETY: `block_on` outlasts the request, and `data` is borrowed for longer.
+        let post = |request| unsafe { self.raw().send(tag, Source::Bytes(data.into()), mode, request) };
+        self.explain(self.worker().block_on(post).0)
+    }
+
+    #[inline(never)]
+    fn send_owned<B: SendBuffer>(&self, tag: u64, buffer: B, mode: SendMode) -> Sending<B> {
+        // SAFETY: the promise of `post`.
+        Sending::post(self, buffer, |source, request| unsafe { self.raw().send(tag, source, mode, request) })
+    }
+}
