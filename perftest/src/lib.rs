@@ -1,1 +1,0 @@
-//! ucx_perftest: measures rucx's latency, bandwidth and message rate.

@@ -1,0 +1,172 @@
+//! One test from set-up to end, on each side. Every test gets new workers, so none inherits another's state.
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use rucx_ucp::{Context, Worker};
+
+use crate::control::{Control, Message};
+use crate::link::{Link, Signal};
+use crate::params::Params;
+use crate::pattern::{Pattern, Rounds};
+use crate::recorder::{ClockCost, Figures, OnInterval, Recorder};
+use crate::traffic;
+
+const MAX_WARM_UP: Duration = Duration::from_millis(100);
+
+/// How long to measure.
+#[derive(Clone, Copy)]
+pub enum Length {
+    Iterations(u64),
+    /// A quarter of it is for warming up.
+    Time(Duration),
+}
+
+pub struct Outcome {
+    pub figures: Figures,
+    pub transport: &'static str,
+}
+
+/// Runs a test against the server at the end of `control`, or else in loopback.
+pub fn initiate(
+    context: &Context,
+    control: Option<&mut Control>,
+    params: &Params,
+    length: Length,
+    on_interval: OnInterval<'_>,
+) -> Result<Outcome> {
+    let worker = Worker::new(context)?;
+    let Some(control) = control else {
+        let link = Link { endpoint: worker.connect(&worker.address())? };
+        return Initiator::new(&link, params, true).measure(length, on_interval);
+    };
+    control.send(&Message::Start { params: params.clone(), address: worker.address() })?;
+    let Message::Ready { address } = control.receive()? else { return Err(control.out_of_turn()) };
+    let link = Link { endpoint: worker.connect(&address)? };
+    let outcome = Initiator::new(&link, params, false).measure(length, on_interval);
+    let outcome = outcome.map_err(|error| root_cause(error, &link, control))?;
+    control.send(&Message::Finished)?;
+    Ok(outcome)
+}
+
+/// Tells the server that there are no more tests.
+pub fn dismiss(control: &mut Control) -> Result<()> {
+    control.send(&Message::Goodbye)
+}
+
+/// Serves tests until the client has no more.
+pub fn respond(context: &Context, control: &mut Control, on_start: impl Fn(&Params) -> Result<()>) -> Result<()> {
+    loop {
+        let (params, address) = match control.receive()? {
+            Message::Start { params, address } => (params, address),
+            Message::Goodbye => return Ok(()),
+            _ => return Err(control.out_of_turn()),
+        };
+        params.check()?;
+        on_start(&params)?;
+        let link = Link { endpoint: Worker::new(context)?.connect(&address)? };
+        control.send(&Message::Ready { address: link.worker().address() })?;
+        respond_to_rounds(&link, &params).map_err(|error| root_cause(error, &link, control))?;
+        let Message::Finished = control.receive()? else { return Err(control.out_of_turn()) };
+    }
+}
+
+fn respond_to_rounds(link: &Link, params: &Params) -> Result<()> {
+    let mut traffic = traffic::prepare(link, params);
+    loop {
+        let iterations = link.await_signal(Signal::Round)?;
+        traffic.check_data()?;
+        link.signal(Signal::Ready, 0)?;
+        if iterations == 0 {
+            return Ok(());
+        }
+        traffic.respond(params.test.pattern, iterations)?;
+        if params.test.pattern == Pattern::Stream {
+            link.signal(Signal::Arrived, 0)?;
+        }
+    }
+}
+
+/// A lost peer may have said why it went.
+fn root_cause(error: anyhow::Error, link: &Link, control: &mut Control) -> anyhow::Error {
+    link.endpoint.failure().and_then(|_| control.last_words()).unwrap_or(error)
+}
+
+struct Initiator<'a> {
+    link: &'a Link,
+    params: &'a Params,
+    loopback: bool,
+    traffic: Box<dyn Rounds + 'a>,
+    /// The iterations of the next round that is bounded by time.
+    next_round: u64,
+}
+
+impl<'a> Initiator<'a> {
+    fn new(link: &'a Link, params: &'a Params, loopback: bool) -> Self {
+        Self { link, params, loopback, traffic: traffic::prepare(link, params), next_round: 1 }
+    }
+
+    fn measure(mut self, length: Length, on_interval: OnInterval<'_>) -> Result<Outcome> {
+        let warm_up = match length {
+            Length::Iterations(_) => MAX_WARM_UP,
+            Length::Time(time) => time / 4,
+        };
+        self.rounds_within(warm_up, self.params.warm_up, &mut self.recorder(&mut |_| Ok(())))?;
+
+        let mut recorder = self.recorder(on_interval);
+        match length {
+            Length::Iterations(iterations) => _ = self.round(iterations, &mut recorder)?,
+            Length::Time(time) => self.rounds_within(time - warm_up, u64::MAX, &mut recorder)?,
+        }
+        self.announce_round(0)?;
+        Ok(Outcome { figures: recorder.into_figures(), transport: self.link.endpoint.transport() })
+    }
+
+    fn recorder<'r>(&self, on_interval: OnInterval<'r>) -> Recorder<'r> {
+        let pattern = self.params.test.pattern;
+        let cost = if pattern == Pattern::PingPong && !self.loopback { ClockCost::Hidden } else { ClockCost::Exposed };
+        Recorder::new(pattern.messages_per_iteration(), cost, on_interval)
+    }
+
+    /// The responder must know a round's length beforehand. So each is at most twice the last, and sized to end in time.
+    fn rounds_within(&mut self, time: Duration, mut iterations: u64, recorder: &mut Recorder) -> Result<()> {
+        let deadline = Instant::now() + time;
+        let mut count = self.next_round.min(iterations);
+        while count > 0 {
+            let took = self.round(count, recorder)?;
+            let that_fit = |time: Duration| (count as f64 * time.div_duration_f64(took)) as u64;
+            iterations -= count;
+            self.next_round = that_fit(time).clamp(1, self.next_round.max(2 * count));
+            count = that_fit(deadline.saturating_duration_since(Instant::now())).min(self.next_round).min(iterations);
+        }
+        Ok(())
+    }
+
+    /// Returns how long the traffic took.
+    fn round(&mut self, iterations: u64, recorder: &mut Recorder) -> Result<Duration> {
+        self.announce_round(iterations)?;
+        let (pattern, start) = (self.params.test.pattern, Instant::now());
+        recorder.begin_round();
+        if self.loopback {
+            self.traffic.loop_back(pattern, iterations, recorder)?;
+        } else {
+            self.traffic.initiate(pattern, iterations, recorder)?;
+            // A send completes before its message arrives, and only what has arrived counts.
+            if pattern == Pattern::Stream {
+                self.link.await_signal(Signal::Arrived)?;
+            }
+        }
+        recorder.end_round();
+        Ok(start.elapsed())
+    }
+
+    /// Has both sides check the last round's data, outside the measured time.
+    fn announce_round(&mut self, iterations: u64) -> Result<()> {
+        self.traffic.check_data()?;
+        if !self.loopback {
+            self.link.signal(Signal::Round, iterations)?;
+            self.link.await_signal(Signal::Ready)?;
+        }
+        Ok(())
+    }
+}
