@@ -284,3 +284,26 @@ fn two_threads_get_every_byte_in_order(#[values(NARROW, WIDE)] ring_size: usize)
     let (lanes, _) = pair(ring_size, &Arc::new(Budget::new(2 * WIDE)));
     std::thread::scope(|scope| lanes.into_iter().for_each(|lane| _ = scope.spawn(|| exchange(lane))));
 }
+
+#[test]
+fn a_narrowed_ring_stays_narrow_while_the_budget_is_spent() {
+    let budget = Arc::new(Budget::new(WIDE));
+    let ([mut sender, mut receiver], memory) = narrowed(&budget);
+    assert!(holds_exactly(&budget, WIDE));
+    for word in (0..1000).map(scrambled) {
+        assert!(send(&mut sender, word, 1000, 1000));
+        poll_all(&mut receiver, &mut Queue::from([(word, 1000)]));
+    }
+    assert_narrow(&memory);
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, cases: 4096,
+        ..Default::default() })]
+
+    #[test]
+    fn draining_garbage_ends(words in garbage()) {
+        let [mut lane, _peer] = corrupted(&words);
+        lane.drain(&mut bounded_receiver());
+    }
+}

@@ -175,3 +175,11 @@ fn an_oversized_length_is_refused(
     let last = std::iter::repeat_with(|| connection.read(most, 1000)).find(|read| !matches!(read, Ok(1..)));
     assert_eq!((last, connection.checker.place), (Some(Err(Fault::Invalid)), None));
 }
+
+#[test]
+fn an_empty_borrowed_payload_is_sent() {
+    let mut connection = Connection::default();
+    connection.push(1, 0, None);
+    connection.write(usize::MAX);
+    assert_eq!((connection.read(usize::MAX, 1000), connection.checker.awaited.len()), (Ok(1), 0));
+}
