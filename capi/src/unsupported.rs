@@ -2,10 +2,9 @@
 //!
 //! Clients bind at load time, so one missing symbol would stop a program that never calls it.
 
-use std::ffi::{c_char, c_int, c_long, c_uint, c_void};
+use std::ffi::{c_int, c_long, c_uint, c_void};
 use std::{process, ptr};
 
-use libc::FILE;
 use rucx_ucs::Status;
 
 use crate::abi::*;
@@ -65,10 +64,6 @@ fn report(function: &str) {
 }
 
 unsupported! {
-    // Workers.
-    /// Orders later puts and atomics after earlier ones.
-    fn ucp_worker_fence(worker: ucp_worker_h) -> ucs_status_t;
-
     // Sleeping.
     /// Gives the descriptor that becomes readable when an armed worker has work.
     fn ucp_worker_get_efd(worker: ucp_worker_h, fd: *mut c_int) -> ucs_status_t;
@@ -125,90 +120,6 @@ unsupported! {
     /// Lists endpoints with stream data waiting. Returns how many, or a negative status.
     fn ucp_stream_worker_poll(worker: ucp_worker_h, poll_eps: *mut ucp_stream_poll_ep_t, max_eps: usize,
         flags: c_uint) -> isize;
-
-    // Memory and keys.
-    /// Maps or allocates memory that peers may be given access to.
-    fn ucp_mem_map(context: ucp_context_h, params: *const ucp_mem_map_params_t, memh_p: *mut ucp_mem_h) -> ucs_status_t;
-    /// Ends a mapping, and frees its memory if the library provided it.
-    fn ucp_mem_unmap(context: ucp_context_h, memh: ucp_mem_h) -> ucs_status_t;
-    /// Reports facts about a mapping.
-    fn ucp_mem_query(memh: ucp_mem_h, attr: *mut ucp_mem_attr_t) -> ucs_status_t;
-    /// Says how a part of a mapping is going to be used.
-    fn ucp_mem_advise(context: ucp_context_h, memh: ucp_mem_h, params: *mut ucp_mem_advise_params_t) -> ucs_status_t;
-    /// Describes the mapping that `SIZE[,TYPE]` would get.
-    fn ucp_mem_print_info(mem_spec: *const c_char, context: ucp_context_h, stream: *mut FILE);
-    /// Packs the key to a mapping into bytes for a peer.
-    fn ucp_memh_pack(memh: ucp_mem_h, params: *const ucp_memh_pack_params_t, buffer_p: *mut *mut c_void,
-        buffer_size_p: *mut usize) -> ucs_status_t;
-    /// Frees the bytes from `ucp_memh_pack`.
-    fn ucp_memh_buffer_release(buffer: *mut c_void, params: *const ucp_memh_buffer_release_params_t);
-    /// The older form of `ucp_memh_pack`.
-    fn ucp_rkey_pack(context: ucp_context_h, memh: ucp_mem_h, rkey_buffer_p: *mut *mut c_void,
-        size_p: *mut usize) -> ucs_status_t;
-    /// Frees the bytes from `ucp_rkey_pack`.
-    fn ucp_rkey_buffer_release(rkey_buffer: *mut c_void);
-    /// Turns a peer's packed key into one for this endpoint.
-    fn ucp_ep_rkey_unpack(ep: ucp_ep_h, rkey_buffer: *const c_void, rkey_p: *mut ucp_rkey_h) -> ucs_status_t;
-    /// Gives a local pointer to a peer's memory, where it is shared.
-    fn ucp_rkey_ptr(rkey: ucp_rkey_h, raddr: u64, addr_p: *mut *mut c_void) -> ucs_status_t;
-    /// Orders two keys. Those that compare equal can stand in for each other.
-    fn ucp_rkey_compare(worker: ucp_worker_h, rkey1: ucp_rkey_h, rkey2: ucp_rkey_h,
-        params: *const ucp_rkey_compare_params_t, result: *mut c_int) -> ucs_status_t;
-    /// Frees an unpacked key.
-    fn ucp_rkey_destroy(rkey: ucp_rkey_h);
-
-    // Put and get.
-    /// Writes to a peer's memory. The data is visible there after a flush.
-    fn ucp_put_nbx(ep: ucp_ep_h, buffer: *const c_void, count: usize, remote_addr: u64, rkey: ucp_rkey_h,
-        param: *const ucp_request_param_t) -> ucs_status_ptr_t;
-    /// The older form of `ucp_put_nbx`.
-    fn ucp_put_nb(ep: ucp_ep_h, buffer: *const c_void, length: usize, remote_addr: u64, rkey: ucp_rkey_h,
-        cb: ucp_send_callback_t) -> ucs_status_ptr_t;
-    /// Starts a put that only a flush completes.
-    fn ucp_put_nbi(ep: ucp_ep_h, buffer: *const c_void, length: usize, remote_addr: u64,
-        rkey: ucp_rkey_h) -> ucs_status_t;
-    /// Puts, and waits until the buffer is free again.
-    fn ucp_put(ep: ucp_ep_h, buffer: *const c_void, length: usize, remote_addr: u64, rkey: ucp_rkey_h) -> ucs_status_t;
-    /// Reads from a peer's memory.
-    fn ucp_get_nbx(ep: ucp_ep_h, buffer: *mut c_void, count: usize, remote_addr: u64, rkey: ucp_rkey_h,
-        param: *const ucp_request_param_t) -> ucs_status_ptr_t;
-    /// The older form of `ucp_get_nbx`.
-    fn ucp_get_nb(ep: ucp_ep_h, buffer: *mut c_void, length: usize, remote_addr: u64, rkey: ucp_rkey_h,
-        cb: ucp_send_callback_t) -> ucs_status_ptr_t;
-    /// Starts a get that only a flush completes.
-    fn ucp_get_nbi(ep: ucp_ep_h, buffer: *mut c_void, length: usize, remote_addr: u64,
-        rkey: ucp_rkey_h) -> ucs_status_t;
-    /// Gets, and waits for the data.
-    fn ucp_get(ep: ucp_ep_h, buffer: *mut c_void, length: usize, remote_addr: u64, rkey: ucp_rkey_h) -> ucs_status_t;
-
-    // Atomics.
-    /// Changes one word of a peer's memory atomically, and fetches its old value if given a reply buffer.
-    fn ucp_atomic_op_nbx(ep: ucp_ep_h, opcode: ucp_atomic_op_t, buffer: *const c_void, count: usize, remote_addr: u64,
-        rkey: ucp_rkey_h, param: *const ucp_request_param_t) -> ucs_status_ptr_t;
-    /// Starts an atomic on `op_size` bytes that only a flush completes.
-    fn ucp_atomic_post(ep: ucp_ep_h, opcode: ucp_atomic_post_op_t, value: u64, op_size: usize, remote_addr: u64,
-        rkey: ucp_rkey_h) -> ucs_status_t;
-    /// Starts an atomic on `op_size` bytes that fetches the old value.
-    fn ucp_atomic_fetch_nb(ep: ucp_ep_h, opcode: ucp_atomic_fetch_op_t, value: u64, result: *mut c_void, op_size: usize,
-        remote_addr: u64, rkey: ucp_rkey_h, cb: ucp_send_callback_t) -> ucs_status_ptr_t;
-    /// Adds to a remote 32-bit word.
-    fn ucp_atomic_add32(ep: ucp_ep_h, add: u32, remote_addr: u64, rkey: ucp_rkey_h) -> ucs_status_t;
-    /// Adds to a remote 64-bit word.
-    fn ucp_atomic_add64(ep: ucp_ep_h, add: u64, remote_addr: u64, rkey: ucp_rkey_h) -> ucs_status_t;
-    /// Adds to a remote 32-bit word, and waits for its old value.
-    fn ucp_atomic_fadd32(ep: ucp_ep_h, add: u32, remote_addr: u64, rkey: ucp_rkey_h, result: *mut u32) -> ucs_status_t;
-    /// Adds to a remote 64-bit word, and waits for its old value.
-    fn ucp_atomic_fadd64(ep: ucp_ep_h, add: u64, remote_addr: u64, rkey: ucp_rkey_h, result: *mut u64) -> ucs_status_t;
-    /// Replaces a remote 32-bit word, and waits for its old value.
-    fn ucp_atomic_swap32(ep: ucp_ep_h, swap: u32, remote_addr: u64, rkey: ucp_rkey_h, result: *mut u32) -> ucs_status_t;
-    /// Replaces a remote 64-bit word, and waits for its old value.
-    fn ucp_atomic_swap64(ep: ucp_ep_h, swap: u64, remote_addr: u64, rkey: ucp_rkey_h, result: *mut u64) -> ucs_status_t;
-    /// Replaces a remote 32-bit word if it equals `compare`, and waits for its old value.
-    fn ucp_atomic_cswap32(ep: ucp_ep_h, compare: u32, swap: u32, remote_addr: u64, rkey: ucp_rkey_h,
-        result: *mut u32) -> ucs_status_t;
-    /// Replaces a remote 64-bit word if it equals `compare`, and waits for its old value.
-    fn ucp_atomic_cswap64(ep: ucp_ep_h, compare: u64, swap: u64, remote_addr: u64, rkey: ucp_rkey_h,
-        result: *mut u64) -> ucs_status_t;
 
     // Communication from GPU kernels.
     /// Creates a list of local buffers.

@@ -56,6 +56,9 @@ case_groups! {
         am_released_unfetched
         am_reply_by_own_endpoint
         am_reply_without_endpoint
+        am_rendezvous
+        atomic_all_ops
+        atomic_contended
         burst_from_sleeping_sender
         churn_by_address
         close_after_peer_left
@@ -89,6 +92,7 @@ case_groups! {
         many_peers
         modify_endpoint
         mpich_start_up
+        no_libc_patching
         no_signal_handlers
         open_mpi_memory_events
         query_endpoint
@@ -141,6 +145,7 @@ case_groups! {
         dt_pairings
         dt_truncate
         request_on_stack
+        rma_remap
         tag_cancel_recv
         tag_order
         tag_probe
@@ -182,9 +187,11 @@ case_groups! {
         over shm: Shm, tcp: Tcp
     ) {
         damaged_address
+        kill_leaves_nothing
         kill_leaves_nothing_of_tags
         pid_ipc_namespaces
         pid_namespaces
+        put_out_of_range
         shm_1m
         shm_64k
         unmapped_send_buffer
@@ -203,14 +210,7 @@ case_groups! {
         #[ignore = "needs a feature that rucx does not have yet"]
         over shm: Shm, tcp: Tcp
     ) {
-        am_rendezvous
-        atomic_all_ops
-        atomic_contended
-        kill_leaves_nothing
         listener_strangers
-        no_libc_patching
-        put_out_of_range
-        rma_remap
         stream_bytes
         tag_cancel_send
         wakeup_ping_pong

@@ -70,6 +70,15 @@ impl<T> Lendable<T> {
 
     /// Runs `work` on the value, unless the owner is using it.
     pub fn try_borrow<R>(&self, work: impl FnOnce(&mut T) -> R) -> Option<R> {
+        self.lend(false, work)
+    }
+
+    /// Runs `work` on the value once the owner is not using it. An owner that has entered must not call this.
+    pub fn borrow<R>(&self, work: impl FnOnce(&mut T) -> R) -> R {
+        self.lend(true, work).expect("a patient borrower gets its turn")
+    }
+
+    fn lend<R>(&self, patient: bool, work: impl FnOnce(&mut T) -> R) -> Option<R> {
         // The first registration takes milliseconds, so the owner is not held up for it. Later ones cost nothing.
         let registered = membarrier(MembarrierCommand::RegisterPrivateExpedited).is_ok();
         let mut permanent_since = self.loan.lock();
@@ -77,9 +86,15 @@ impl<T> Lendable<T> {
         if permanent_since.is_none() && !(registered && membarrier(MembarrierCommand::PrivateExpedited).is_ok()) {
             *permanent_since = Some(Instant::now());
         }
-        let fenced = permanent_since.is_none_or(|since| since.elapsed() > STORES_SETTLE);
+        let is_free =
+            || permanent_since.is_none_or(|since| since.elapsed() > STORES_SETTLE) && !self.inside.load(Acquire);
+        let mut free = is_free();
+        while patient && !free {
+            std::thread::yield_now();
+            free = is_free();
+        }
         // SAFETY: the owner is outside, and will see the detour and wait for `loan` before it comes in.
-        let result = (fenced && !self.inside.load(Acquire)).then(|| work(unsafe { &mut *self.value.get() }));
+        let result = free.then(|| work(unsafe { &mut *self.value.get() }));
         self.detour.store(permanent_since.is_some(), Release);
         result
     }

@@ -57,7 +57,7 @@ impl Secret {
 /// Where abstract sockets and loopback addresses mean the same: one network namespace of one running kernel.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, FromBytes, IntoBytes, Immutable, KnownLayout, Unaligned)]
 #[repr(C)]
-pub(crate) struct Place {
+pub struct Place {
     boot_id: [u8; 16],
     network: U64,
 }
@@ -132,9 +132,7 @@ impl Address {
 
     /// The address of a new worker that listens nowhere yet.
     pub(crate) fn generate(place: Place) -> Result<Self> {
-        let mut random = [0; 24];
-        rustix::rand::getrandom(&mut random, rustix::rand::GetRandomFlags::empty())
-            .map_err(|cause| Error::os("draw a worker's secret", cause))?;
+        let random = rucx_ucs::random::<24>()?;
         let (id, secret) = random.split_at(8);
         let mut host = [0; 36];
         host.iter_mut().zip(rustix::system::uname().nodename().to_bytes()).for_each(|(to, from)| *to = *from);

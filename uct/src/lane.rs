@@ -42,6 +42,21 @@ impl Lane {
         }
     }
 
+    /// Like [`Lane::send_with`], if the peer can have the frame before this returns.
+    #[inline(always)]
+    pub fn send_with_at_once(
+        &mut self,
+        kind: u8,
+        word: u64,
+        room: usize,
+        fill: impl FnOnce(&mut [u8]) -> usize,
+    ) -> bool {
+        match &mut self.0 {
+            Kind::Shm(lane) => lane.send_with(kind, word, room, fill),
+            Kind::Shut | Kind::Tcp(_) => false,
+        }
+    }
+
     /// How much of `wanted` bytes one frame can carry. It is all of them up to a kibibyte.
     pub fn frame_limit(&mut self, wanted: usize) -> usize {
         match &mut self.0 {
@@ -146,6 +161,13 @@ impl Lane {
         match &self.0 {
             Kind::Tcp(_) => TcpLane::MAX_PAYLOAD,
             Kind::Shut | Kind::Shm(_) => ShmLane::EAGER_LIMIT,
+        }
+    }
+
+    /// Has the peer's async thread look at this lane, if frames alone would not make it.
+    pub fn nudge(&self) {
+        if let Kind::Shm(lane) = &self.0 {
+            lane.nudge();
         }
     }
 

@@ -19,4 +19,4 @@ pub use lane::{Lane, Ticket};
 pub use link::{End, Link, LinkId};
 pub use node::Node;
 pub use resources::{Resource, Resources};
-pub use shm::{Direct, Share, Span, Step};
+pub use shm::{Allocation, Direct, Locator, Share, Span, Step, Window};

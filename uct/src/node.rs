@@ -15,7 +15,7 @@ use crate::lane::Kind;
 use crate::link::Fault;
 use crate::shm::ShmPoller;
 use crate::tcp::{self, TcpPoller};
-use crate::{Address, End, Handler, Identity, Lane, Link, LinkId, Resources, WorkerId};
+use crate::{Address, End, Handler, Identity, Lane, Link, LinkId, Locator, Resources, Window, WorkerId};
 
 /// Polls between two rounds of chores, when none of them is pressing.
 const CHORES_EVERY: u32 = 64;
@@ -29,7 +29,7 @@ const MAX_CONTROL_ROUNDS: usize = 64;
 
 // In the control set, besides the connector's keys, which are never zero and never have so high an index:
 const TCP_HAS_INPUT: u64 = 0;
-const LINK_HUNG_UP: u64 = 1 << 31;
+const LINK_SOCKET: u64 = 1 << 31;
 
 /// See the [module](self). Each link has a state `T`, which belongs to the protocols.
 ///
@@ -135,6 +135,13 @@ impl<T: Default> Node<T> {
         }
     }
 
+    /// Maps memory that the peer of `link` has allocated, if the link may use shared memory.
+    pub fn open_window(&self, link: LinkId, locator: &Locator, len: usize) -> Option<Window> {
+        let resources = &self.connector.resources;
+        (resources.list()[self.links[link].resource].transport != "tcp")
+            .then(|| Window::open(locator, len, resources))?
+    }
+
     /// Whether `link` was never needed, by us or by the peer.
     pub fn is_untouched(&self, link: LinkId) -> bool {
         self.links[link].address.is_some()
@@ -166,8 +173,8 @@ impl<T: Default> Node<T> {
             Kind::Shut => {}
             Kind::Shm(lane) => {
                 if let Some(socket) = lane.socket() {
-                    let event = EventData::new_u64(link.to_bits() | LINK_HUNG_UP);
-                    epoll::add(&self.connector, socket, event, EventFlags::RDHUP | EventFlags::ONESHOT)?;
+                    let event = EventData::new_u64(link.to_bits() | LINK_SOCKET);
+                    epoll::add(&self.connector, socket, event, EventFlags::IN)?;
                 }
                 self.has_own_lane |= lane.socket().is_none();
                 self.shm.add(link);
@@ -188,7 +195,10 @@ impl<T: Default> Node<T> {
         let link = &mut self.links[id];
         match &link.lane.0 {
             Kind::Shut => {}
-            Kind::Shm(_) => self.shm.remove(id),
+            Kind::Shm(lane) => {
+                lane.socket().map(|socket| epoll::delete(&self.connector, socket));
+                self.shm.remove(id);
+            }
             Kind::Tcp(lane) => self.tcp.remove(id, lane),
         }
         self.by_peer.remove(&link.peer.id());
@@ -315,7 +325,7 @@ impl<T: Default> Node<T> {
             for event in events {
                 match event.data.u64() {
                     TCP_HAS_INPUT => (self.tcp.watched, self.tcp.heard, self.until_chores) = (false, true, 1),
-                    bits if bits & LINK_HUNG_UP != 0 => self.hung_up(Key::from_bits(bits ^ LINK_HUNG_UP), handler),
+                    bits if bits & LINK_SOCKET != 0 => self.hear_socket(Key::from_bits(bits ^ LINK_SOCKET), handler),
                     bits => {
                         let has_lane =
                             |peer| self.by_peer.get(&peer).is_some_and(|&link| self.links[link].lane.is_open());
@@ -329,8 +339,10 @@ impl<T: Default> Node<T> {
         count
     }
 
-    fn hung_up(&mut self, id: LinkId, handler: &mut impl Handler<T>) {
-        if let Some(Link { lane: Lane(Kind::Shm(lane)), state, end: None, .. }) = self.links.get_mut(id) {
+    fn hear_socket(&mut self, id: LinkId, handler: &mut impl Handler<T>) {
+        if let Some(Link { lane: Lane(Kind::Shm(lane)), state, end: None, .. }) = self.links.get_mut(id)
+            && lane.has_hung_up()
+        {
             let fault = lane.drain(&mut handler.receiver(id, state));
             self.fail(id, fault, handler);
         }
@@ -346,9 +358,7 @@ impl<T: Default> Node<T> {
         for outcome in self.connector.tick() {
             self.conclude(outcome, handler);
         }
-        let silent = !std::mem::take(&mut self.tcp.heard);
-        if silent && self.tcp.count() > 0 && !self.tcp.watched && self.tcp.drop_favourite(&self.links) {
-            self.watch_tcp();
+        if !std::mem::take(&mut self.tcp.heard) && self.rest() {
             for link in self.links.values_mut() {
                 if let Kind::Tcp(lane) = &mut link.lane.0 {
                     lane.trim();
@@ -357,12 +367,15 @@ impl<T: Default> Node<T> {
         }
     }
 
-    /// Has the control set report the next input on any TCP lane.
-    fn watch_tcp(&mut self) {
-        let event = EventData::new_u64(TCP_HAS_INPUT);
-        epoll::modify(&self.connector, &self.tcp, event, EventFlags::IN | EventFlags::ONESHOT)
-            .expect("it is in the set");
-        self.tcp.watched = true;
+    /// Has the descriptor report the next input from the network. Returns whether that is a change.
+    pub fn rest(&mut self) -> bool {
+        let changes = self.tcp.count() > 0 && !self.tcp.watched && self.tcp.drop_favourite(&self.links);
+        if changes {
+            let (event, once) = (EventData::new_u64(TCP_HAS_INPUT), EventFlags::IN | EventFlags::ONESHOT);
+            epoll::modify(&self.connector, &self.tcp, event, once).expect("it is in the set");
+            self.tcp.watched = true;
+        }
+        changes
     }
 }
 

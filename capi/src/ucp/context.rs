@@ -1,10 +1,13 @@
 //! Contexts.
 
+use std::collections::HashMap;
 use std::ffi::{CString, c_uint};
 use std::fmt::Write;
+use std::sync::Arc;
 
 use libc::FILE;
-use rucx_ucp::raw::{Request, RequestLayout};
+use parking_lot::Mutex;
+use rucx_ucp::raw::{Memory, Request, RequestLayout};
 use rucx_ucp::{Result, Settings, Status};
 
 use super::{invalid, status_of, text};
@@ -16,6 +19,8 @@ pub struct Context {
     pub layout: RequestLayout,
     /// The transport and the device of each resource. `ucp_ep_query` hands them out.
     pub resource_names: Vec<[CString; 2]>,
+    /// By handle. What is left here is unmapped with the context.
+    pub regions: Mutex<HashMap<usize, Arc<Memory>>>,
     name: String,
 }
 
@@ -48,7 +53,7 @@ impl Context {
             [resource.transport, &resource.device].map(|name| CString::new(name).expect("names come from C"))
         };
         let resource_names = core.resources().iter().map(names).collect();
-        Ok(Self { core, layout, resource_names, name: name.unwrap_or("rucx".into()).into() })
+        Ok(Self { core, layout, resource_names, regions: Mutex::default(), name: name.unwrap_or("rucx".into()).into() })
     }
 }
 

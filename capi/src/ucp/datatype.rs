@@ -85,6 +85,11 @@ pub struct Buffer {
 }
 
 impl Buffer {
+    #[inline(always)]
+    pub fn bytes(start: *const c_void, count: usize) -> Self {
+        Self { start: start.cast_mut(), count, datatype: BYTES }
+    }
+
     /// # Safety
     /// `param` follows UCX's rules.
     #[inline(always)]

@@ -22,13 +22,16 @@ macro_rules! report {
 }
 
 mod active;
+mod atomic;
 mod config;
 mod context;
 mod datatype;
 mod endpoint;
 mod flush;
+mod memory;
 mod operation;
 mod request;
+mod rma;
 mod tag;
 mod text;
 mod worker;

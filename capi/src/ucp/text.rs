@@ -1,9 +1,10 @@
-//! Strings and streams, to and from C.
+//! Strings, bytes and streams, to and from C.
 
 use std::borrow::Cow;
-use std::ffi::{CStr, c_char};
+use std::ffi::{CStr, c_char, c_void};
 
 use libc::FILE;
+use rucx_ucp::{Error, Result};
 
 use crate::abi::UCP_ENTITY_NAME_MAX;
 
@@ -26,4 +27,17 @@ pub fn entity_name(name: &str) -> [c_char; UCP_ENTITY_NAME_MAX] {
 pub unsafe fn print(stream: *mut FILE, text: &str) {
     // SAFETY: the caller's promise.
     unsafe { libc::fwrite(text.as_ptr().cast(), 1, text.len(), stream) };
+}
+
+/// A copy that `free` releases, with its length.
+pub fn copy_for_c(bytes: &[u8]) -> Result<(*mut c_void, usize)> {
+    // SAFETY: the copy goes into memory of its length.
+    unsafe {
+        let copy = libc::malloc(bytes.len());
+        if copy.is_null() {
+            return Err(Error::os("copy an address or a key", std::io::Error::last_os_error()));
+        }
+        copy.copy_from_nonoverlapping(bytes.as_ptr().cast(), bytes.len());
+        Ok((copy, bytes.len()))
+    }
 }

@@ -4,7 +4,7 @@ use std::ffi::c_uint;
 
 use libc::FILE;
 use rucx_ucp::raw::{self, Address, Threads};
-use rucx_ucp::{Error, Reach, Result, Status};
+use rucx_ucp::{Reach, Result, Status};
 
 use super::active::Descriptors;
 use super::context::Context;
@@ -64,16 +64,7 @@ impl Worker {
 
     /// A copy that `ucp_worker_release_address` frees.
     fn address(&self, reach: Reach) -> Result<(*mut ucp_address_t, usize)> {
-        let packed = self.core.serialized(|| self.core.address(reach));
-        // SAFETY: the copy goes into memory of its length.
-        unsafe {
-            let copy = libc::malloc(packed.len());
-            if copy.is_null() {
-                return Err(Error::new(Status::NO_MEMORY, "out of memory for a worker's address"));
-            }
-            copy.copy_from_nonoverlapping(packed.as_ptr().cast(), packed.len());
-            Ok((copy.cast(), packed.len()))
-        }
+        text::copy_for_c(&self.core.serialized(|| self.core.address(reach))).map(|(copy, len)| (copy.cast(), len))
     }
 }
 

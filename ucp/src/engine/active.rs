@@ -65,14 +65,7 @@ impl Engine {
     /// The counterpart of [`Engine::send_short`].
     #[inline]
     pub fn send_active_short(&mut self, link: LinkId, word: ActiveWord, data: &[u8], header: &[u8]) -> bool {
-        let (link, len) = (self.link(link), data.len() + header.len());
-        let fill = |room: &mut [u8]| {
-            let (for_data, for_header) = room.split_at_mut(data.len());
-            for_data.copy_from_slice(data);
-            for_header.copy_from_slice(header);
-            len
-        };
-        len < link.state.short_below && !link.lane.batches() && link.lane.send_with(kind::ACTIVE, word.0, len, fill)
+        super::send_short_pair(self.link(link), kind::ACTIVE, word.0, data, header)
     }
 
     /// Ends an offered transfer without its data.

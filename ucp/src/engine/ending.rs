@@ -5,6 +5,7 @@
 use rucx_uct::{Lane, LinkId};
 
 use super::inbound::{Inbound, Stage};
+use super::origin::Awaited;
 use super::peer::Job;
 use super::{Engine, Event, Peer};
 use crate::Status;
@@ -41,7 +42,7 @@ impl Engine {
     /// Ends all that depends on a link that has ended. Returns zero if that had been done.
     pub(super) fn wind_up(&mut self, id: LinkId) -> usize {
         let (core, Some(link)) = (&mut self.core, self.node.link(id)) else { return 0 };
-        let Some(status) = link.end().map(|end| end.error.status) else { return 0 };
+        let Some((status, orderly)) = link.end().map(|end| (end.error.status, end.orderly)) else { return 0 };
         let (peer, lane) = (&mut link.state, &mut link.lane);
         peer.controls.clear();
         if peer.wound_up {
@@ -58,24 +59,38 @@ impl Engine {
         };
         let copied = core.inbound.keys_where(is_copied);
         *lane = Lane::default();
-        passed.into_iter().for_each(|(_, job)| core.end_job(job, Status::OK));
+        passed.into_iter().for_each(|(_, job)| core.end_job(job, peer, Status::OK));
         copied.into_iter().for_each(|key| core.finish_transfer(id, None, key));
 
         let sends = core.outbound.keys_where(|send| send.link == id);
         let transfers =
             core.inbound.keys_where(|transfer| transfer.link == id && !matches!(transfer.stage, Stage::Over));
-        let lost_data = !sends.is_empty();
+        let awaited = std::mem::take(&mut peer.origin.awaited);
+        let lost_data = sends.iter().any(|&key| core.outbound[key].request.is_some())
+            || peer.queue.iter().any(|job| matches!(job, Job::Word(_) | Job::Get(..)))
+            || awaited.iter().any(|awaited| matches!(awaited, Awaited::Value(_)))
+            || peer.origin.long_gets > 0
+            // A peer that leaves in order has given up its memory, and what was still on its way there.
+            || (!orderly && (peer.origin.unconfirmed || !awaited.is_empty()));
         let failed_operation = lost_data || !transfers.is_empty();
-        let flushes = stuck.into_iter().map(|(_, job)| job).chain(std::mem::take(&mut peer.queue));
-        let status_of_flushes = if lost_data { status } else { Status::OK };
-        sends.into_iter().for_each(|key| core.end_job(Job::Send(key), status));
-        flushes.for_each(|job| core.end_job(job, status_of_flushes));
+        let awaited = awaited.into_iter().filter_map(|awaited| match awaited {
+            Awaited::Value(request) => {
+                core.complete(request, status);
+                None
+            }
+            Awaited::Flush(flush) => Some(Job::Flush(flush)),
+        });
+        let rest: Vec<_> =
+            stuck.into_iter().map(|(_, job)| job).chain(awaited).chain(std::mem::take(&mut peer.queue)).collect();
+        sends.into_iter().for_each(|key| core.end_job(Job::Send(key), peer, status));
         transfers.into_iter().for_each(|key| core.fail_transfer(key, status));
+        rest.into_iter().for_each(|job| core.end_job(job, peer, if lost_data { status } else { Status::OK }));
         core.events.extend(peer.endpoints.keys().map(|&number| Event::Failed(id, number)));
 
         let endpoints = std::mem::take(&mut peer.endpoints);
         let Peer { is_due, holds, failure_is_known, .. } = *peer;
         *peer = Peer { endpoints, is_due, holds, failure_is_known, lost_data, wound_up: true, ..Peer::default() };
+        peer.origin.fault = lost_data.then_some(status);
         self.report(id, failed_operation);
         self.forget_if_unused(id);
         1
@@ -96,7 +111,8 @@ impl Engine {
 
     /// Cancels the sends of the endpoint `number`, without waiting for the peer.
     pub fn cancel_sends(&mut self, id: LinkId, number: u32) {
-        let sends = self.core.outbound.keys_where(|send| send.link == id && send.endpoint == number);
+        let sends =
+            self.core.outbound.keys_where(|send| send.link == id && send.endpoint == number && send.request.is_some());
         if sends.is_empty() {
             return;
         }
@@ -107,7 +123,7 @@ impl Engine {
         }
         for key in sends {
             link.state.controls.extend(self.core.outbound[key].abort_frame());
-            self.core.end_job(Job::Send(key), Status::CANCELED);
+            self.core.end_job(Job::Send(key), &mut link.state, Status::CANCELED);
         }
         self.start(id);
     }

@@ -1,18 +1,41 @@
-//! A flush is a place in the queue of each link that it covers. It completes when the last of them has passed.
+//! A flush is a place in the queue of each link that it covers. It completes when the last of them has passed, and
+//! the peer has confirmed any one-sided operations before it.
 
 use std::cell::Cell;
 use std::rc::Rc;
+use std::sync::atomic::{Ordering, fence};
 
-use rucx_uct::LinkId;
+use rucx_uct::{Lane, Link, LinkId};
 
+use super::origin::Awaited;
 use super::peer::Job;
-use super::{Core, Engine, Event};
+use super::wire::{Control, kind};
+use super::{Core, Engine, Event, Peer};
 use crate::Status;
 use crate::raw::Request;
 
 pub struct Flush {
     request: Request,
     status: Cell<Status>,
+}
+
+impl Peer {
+    /// Moves on a flush that has reached the front of the queue. Returns whether it has left that.
+    pub(super) fn send_flush(&mut self, flush: &Option<Rc<Flush>>, lane: &mut Lane) -> bool {
+        if !self.streams.is_empty() || !self.origin.may_write() {
+            return false;
+        }
+        if self.origin.is_settled() {
+            let fault = flush.as_ref().and_then(|_| self.origin.fault.take()).unwrap_or(Status::OK);
+            self.passing.extend(flush.clone().map(|flush| (lane.ticket(), Job::Flushed(flush, fault))));
+        } else if Control::new(kind::CONFIRM, 0, 0).send(lane) {
+            self.origin.unconfirmed = false;
+            self.origin.awaited.push_back(Awaited::Flush(flush.clone()));
+        } else {
+            return false;
+        }
+        true
+    }
 }
 
 impl Core {
@@ -31,19 +54,41 @@ impl Core {
     }
 }
 
+fn needs_flush(link: &Link<Peer>) -> bool {
+    let origin = &link.state.origin;
+    link.state.has_output(&link.lane) || !origin.is_settled() || origin.fault.is_some()
+}
+
 impl Engine {
+    pub fn flush_all(&mut self, request: Request) -> Status {
+        let links = self.node.links().keys_where(needs_flush);
+        self.flush(&links, request)
+    }
+
     pub fn flush(&mut self, links: &[LinkId], request: Request) -> Status {
+        // For puts to mapped memory.
+        fence(Ordering::SeqCst);
+        let is_idle = |link: &Link<Peer>| !needs_flush(link) && link.end().is_none();
+        if self.core.events.is_empty() && links.iter().all(|&id| is_idle(&self.node.links()[id])) {
+            return Status::OK;
+        }
         let flush = Rc::new(Flush { request, status: Cell::new(Status::OK) });
         self.call(request, |engine| {
             for &id in links {
-                engine.start(id);
+                if engine.link(id).end().is_some() {
+                    engine.wind_up(id);
+                }
                 let Some(link) = engine.node.link(id) else { continue };
-                if let Some(end) = link.end().filter(|end| !end.orderly || link.state.lost_data) {
-                    flush.status.set(end.error.status);
-                } else if link.state.has_output(&link.lane) {
-                    link.state.queue.push_back(Job::Flush(Rc::clone(&flush)));
-                    link.lane.push_out();
-                    engine.start(id);
+                if let Some(end) = link.end() {
+                    if !end.orderly || link.state.lost_data {
+                        flush.status.set(end.error.status);
+                    }
+                    link.state.origin.fault = None;
+                } else if needs_flush(link) {
+                    engine.enqueue(id, Job::Flush(Some(Rc::clone(&flush))));
+                    if engine.link(id).lane.push_out() {
+                        engine.start(id);
+                    }
                 }
             }
             engine.core.end_flush(flush, Status::OK);

@@ -5,7 +5,7 @@ use std::ptr::NonNull;
 use rucx_ucs::pool::Key;
 use rucx_uct::{Flow, LinkId, Share};
 use smallvec::SmallVec;
-use zerocopy::FromBytes;
+use zerocopy::{FromBytes, FromZeros};
 
 use super::hoard::Hoard;
 use super::inbox::Inbox;
@@ -21,6 +21,12 @@ const MAX_RESERVED: usize = 1 << 20;
 pub enum Purpose {
     Tag,
     Active(ActiveWord),
+    /// Its place is in this region, unless it was refused.
+    Put {
+        region: u64,
+        place: Option<NonNull<u8>>,
+    },
+    Get,
 }
 
 #[derive(Clone, Copy)]
@@ -39,7 +45,7 @@ pub struct Inbound {
     pub offer: Offer,
     pub len: usize,
     pub stage: Stage,
-    purpose: Purpose,
+    pub purpose: Purpose,
     arrived: usize,
     /// Eager data that came before its receive. The rest then goes here too.
     held: Option<Vec<u8>>,
@@ -51,6 +57,47 @@ pub struct Inbound {
 }
 
 impl Inbound {
+    fn new(link: LinkId, offer: Offer, purpose: Purpose) -> Self {
+        let stage = if offer.has(Offer::EAGER) { Stage::Arriving } else { Stage::Offered };
+        let len = offer.len.get() as usize;
+        Self {
+            link,
+            offer,
+            len,
+            stage,
+            purpose,
+            arrived: 0,
+            held: None,
+            receive: None,
+            status: Status::OK,
+            timed: false,
+        }
+    }
+
+    /// A long get, which has not been asked for yet.
+    pub fn get(link: LinkId, address: u64, len: usize, request: Request) -> Self {
+        let offer = Offer { len: (len as u64).into(), address: address.into(), ..Offer::new_zeroed() };
+        Self { receive: Some(request), ..Self::new(link, offer, Purpose::Get) }
+    }
+
+    pub fn is_unanswered_get(&self) -> bool {
+        matches!(self.purpose, Purpose::Get) && self.offer.key == 0 && self.arrived == 0
+    }
+
+    /// Whether it is known where its data goes.
+    fn has_destination(&self) -> bool {
+        self.receive.is_some() || matches!(self.purpose, Purpose::Put { .. })
+    }
+
+    /// The part of its destination at `offset`, if that is one run of memory. The part lies within its length.
+    pub fn destination(&self, offset: usize, len: usize) -> Option<NonNull<u8>> {
+        match self.purpose {
+            // SAFETY: the whole length was admitted.
+            Purpose::Put { place, .. } => place.map(|place| unsafe { place.add(offset) }),
+            _ => self.receive?.place(offset, len),
+        }
+    }
+
     /// Prepares to keep the data of an eager message. Returns whether it is one.
     pub fn start_holding(&mut self) -> bool {
         self.held = self.offer.has(Offer::EAGER).then(|| Vec::with_capacity(self.len.min(MAX_RESERVED)));
@@ -62,7 +109,7 @@ impl Inbound {
         if self.status.is_error() {
             return None;
         }
-        let Some(held) = &mut self.held else { return self.receive?.place(self.arrived, len) };
+        let Some(held) = &mut self.held else { return self.destination(self.arrived, len) };
         if held.try_reserve(len).is_err() {
             log::error!("out of memory for an unexpected message of {} bytes; lower UCX_RNDV_THRESH", self.len);
             (*held, self.status) = (Vec::new(), Status::NO_MEMORY);
@@ -85,26 +132,14 @@ impl Inbox<'_> {
     /// Reads an offer.
     pub(super) fn open_transfer(&mut self, payload: &[u8], purpose: Purpose) -> Option<Key> {
         let offer = Offer::read_from_bytes(payload).ok().filter(|_| self.peer.arriving.is_none())?;
-        let len = isize::try_from(offer.len.get()).ok()? as usize;
-        let eager = offer.has(Offer::EAGER);
-        let key = self.core.inbound.insert(Inbound {
-            link: self.link,
-            offer,
-            len,
-            stage: if eager { Stage::Arriving } else { Stage::Offered },
-            purpose,
-            arrived: 0,
-            held: None,
-            receive: None,
-            status: Status::OK,
-            timed: false,
-        });
-        self.peer.arriving = eager.then_some(key);
+        isize::try_from(offer.len.get()).ok()?;
+        let key = self.core.inbound.insert(Inbound::new(self.link, offer, purpose));
+        self.peer.arriving = offer.has(Offer::EAGER).then_some(key);
         Some(key)
     }
 
     /// The transfer that `word` names, if this peer may send it `len` more bytes.
-    fn arriving(&mut self, word: u64, len: usize) -> Option<(Key, &mut Inbound)> {
+    pub(super) fn arriving(&mut self, word: u64, len: usize) -> Option<(Key, &mut Inbound)> {
         let key = if word == EAGER { self.peer.arriving? } else { Key::from_bits(word) };
         let transfer = self.core.inbound.get_mut(key)?;
         let valid = transfer.link == self.link && matches!(transfer.stage, Stage::Arriving);
@@ -124,6 +159,7 @@ impl Inbox<'_> {
             receive.write(transfer.arrived, part, on_async_thread);
         }
         transfer.arrived += part.len();
+        self.peer.origin.note_headway();
         self.check_arrival(key)
     }
 
@@ -157,7 +193,7 @@ impl Inbox<'_> {
         let Some(transfer) = self.core.inbound.get_mut(key).filter(whole) else { return Some(Flow::More) };
         transfer.stage = Stage::Over;
         self.peer.arriving.take_if(|arriving| *arriving == key);
-        if transfer.receive.is_some() {
+        if transfer.has_destination() {
             self.core.finish_transfer(self.link, Some(self.peer), key);
             return Some(self.core.flow_after_receive());
         }
@@ -186,6 +222,12 @@ impl Core {
         if !receive.accept(TagInfo { tag, len: transfer.len }) && !transfer.status.is_error() {
             transfer.status = Status::MESSAGE_TRUNCATED;
         }
+        self.begin(link, peer, key);
+    }
+
+    /// Goes on with a transfer whose destination has just become known.
+    pub(super) fn begin(&mut self, link: LinkId, peer: Option<&mut Peer>, key: Key) {
+        let transfer = &self.inbound[key];
         match (transfer.stage, peer) {
             (Stage::Arriving | Stage::Pulling(_), _) => {}
             (Stage::Offered, Some(peer)) if transfer.len > 0 && !transfer.status.is_error() => {
@@ -199,16 +241,18 @@ impl Core {
     /// Completes a transfer's receive, and tells the sender if that is waiting to hear.
     pub(super) fn finish_transfer(&mut self, link: LinkId, peer: Option<&mut Peer>, key: Key) {
         let transfer = self.inbound.remove(key).expect("the transfer is open");
-        let receive = transfer.receive.expect("the transfer has a receive");
-        if let Some(held) = &transfer.held {
+        if transfer.held.is_some() {
             self.hoard.release(Hoard::cost(transfer.len));
-            if !transfer.status.is_error() {
+        }
+        if let Some(receive) = transfer.receive {
+            if let Some(held) = transfer.held.as_ref().filter(|_| !transfer.status.is_error()) {
                 receive.write(0, held, self.on_async_thread);
             }
+            self.complete(receive, transfer.status);
         }
-        self.complete(receive, transfer.status);
 
         let Some(peer) = peer else { return };
+        peer.origin.long_gets -= usize::from(matches!(transfer.purpose, Purpose::Get));
         if let Some(picker) = peer.picker.as_mut().filter(|_| transfer.timed) {
             picker.finished(transfer.len);
         }
@@ -223,7 +267,7 @@ impl Core {
         let transfer = &mut self.inbound[key];
         let eager_active = matches!((transfer.purpose, transfer.stage), (Purpose::Active(_), Stage::Arriving));
         (transfer.stage, transfer.status) = (Stage::Over, status);
-        if transfer.receive.is_some() {
+        if transfer.has_destination() {
             let link = transfer.link;
             self.finish_transfer(link, None, key);
         } else if eager_active {

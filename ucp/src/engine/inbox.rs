@@ -14,7 +14,7 @@ pub struct Inbox<'a> {
     pub peer: &'a mut Peer,
 }
 
-// SAFETY: a landing place is the buffer of a matched receive or of a held message. Neither is given up until its data
+// SAFETY: a landing place is the buffer of a receive, a held message or a put. None of those is given up until its data
 // has landed, since no other frame of the link can come first, or until the link's lane has been dropped.
 unsafe impl Handler<Peer> for Core {
     #[inline(always)]
@@ -58,6 +58,10 @@ fn other_frame(core: &mut Core, link: LinkId, peer: &mut Peer, kind: u8, word: u
         kind::ACTIVE => inbox.active(ActiveWord(word), payload),
         kind::ACTIVE_HEADER => inbox.active_header(payload),
         kind::ACTIVE_OFFER => inbox.active_offer(ActiveWord(word), payload),
+        kind::PUT => inbox.put(word, payload),
+        kind::PUT_OFFER => inbox.put_offer(word, payload),
+        kind::GET => inbox.get(word, payload),
+        kind::ATOMIC.. => inbox.atomic(kind, word, payload),
         _ => Control::parse(Frame { kind, word, payload }).and_then(|control| inbox.control(control)),
     };
     flow.unwrap_or(Flow::Invalid)
@@ -69,6 +73,10 @@ impl Inbox<'_> {
             kind::STREAM_IT | kind::SHARE_IT | kind::DONE => self.answer_to_offer(control)?,
             kind::ABORT => self.abort(control.word, control.status())?,
             kind::THROTTLE => self.peer.throttles_us = control.word != 0,
+            kind::GET_OFFER => self.get_offered(control)?,
+            kind::GET_WORD => return self.get_word(control),
+            kind::CONFIRM => return Some(self.confirm()),
+            kind::ANSWER => return self.answer(control),
             _ => return None,
         }
         self.core.make_due(self.link, self.peer);

@@ -5,24 +5,31 @@
 //! - Every matchable message goes down a link's one lane, in the order of posting.
 
 mod active;
+mod atomic;
 mod ending;
 mod flush;
 mod hoard;
 mod inbound;
 mod inbox;
+mod origin;
 mod outbound;
 mod peer;
 mod picker;
+mod queue;
 mod rendezvous;
 mod service;
 mod tag;
+mod target;
 mod wire;
 
 use std::collections::VecDeque;
 
 pub use active::Arrival;
+pub use atomic::{Atomic, AtomicOp, Width};
+pub use origin::{Remote, WordOp};
 pub use outbound::{Envelope, Outbound, Protocol};
 pub use peer::Peer;
+use rucx_ucs::arch;
 use rucx_ucs::async_thread::Cause;
 use rucx_ucs::callback_queue::CallbackQueue;
 use rucx_ucs::pool::Slab;
@@ -34,7 +41,9 @@ pub use wire::{ActiveWord, MAX_ACTIVE_HEADER, kind};
 
 use self::hoard::Hoard;
 use self::inbound::Inbound;
+use self::peer::Job;
 use self::service::Pace;
+use self::target::Regions;
 use crate::matching::{Posted, Unexpected};
 use crate::raw::{Request, Source};
 use crate::{Context, Result, Status};
@@ -72,6 +81,9 @@ pub struct Core {
     pub hoard: Hoard,
     inbound: Slab<Inbound>,
     outbound: Slab<Outbound>,
+    regions: Regions,
+    /// Links that have had one-sided operations since the last tick.
+    unconfirmed: Vec<LinkId>,
     thresholds: Threshold,
     scheme: RndvScheme,
 }
@@ -120,6 +132,8 @@ impl Engine {
             hoard: Hoard::new(settings.unexpected_budget),
             inbound: Slab::default(),
             outbound: Slab::default(),
+            regions: Regions::default(),
+            unconfirmed: Vec::new(),
             thresholds: settings.rndv_thresh,
             scheme: settings.rndv_scheme,
         };
@@ -175,6 +189,13 @@ impl Engine {
         count
     }
 
+    fn enqueue(&mut self, id: LinkId, job: Job) {
+        let peer = &mut self.link(id).state;
+        peer.queue.push_back(job);
+        peer.short_below = 0;
+        self.start(id);
+    }
+
     /// Acts on work that a call has just given to a link.
     fn start(&mut self, id: LinkId) {
         self.advance(id, Turn::Posting);
@@ -200,14 +221,33 @@ impl Engine {
         }
         let mut count = core.start_transfers(peer, lane);
         let mut steered = peer.send_controls(lane);
-        count += core.send_queued(peer, lane, crowded);
+        count += core.send_queued(id, peer, lane, crowded);
         if turn == Turn::Progress {
-            count += core.stream(peer, lane) + core.push(peer, lane) + core.pull(peer, lane);
+            count += core.stream(peer, lane, crowded) + core.push(peer, lane) + core.pull(peer, lane);
             steered += peer.send_controls(lane);
         }
         if turn == Turn::Progress || !peer.is_due || steered > 0 || lane.batch_is_full() {
             count += usize::from(lane.push_out());
         }
-        count + steered + core.complete_passed(peer, lane)
+        count += steered + core.complete_passed(peer, lane);
+        if count > 0 {
+            peer.origin.note_headway();
+        } else if turn == Turn::Progress && !peer.origin.is_settled() {
+            peer.origin.note_idle_turn(lane, core.on_async_thread);
+        }
+        count
     }
+}
+
+/// Like [`Engine::send_short`], for a payload in two parts.
+#[inline(always)]
+fn send_short_pair(link: &mut Link<Peer>, kind: u8, word: u64, first: &[u8], second: &[u8]) -> bool {
+    let len = first.len() + second.len();
+    // SAFETY: the room has the length of both, and is borrowed mutably.
+    let fill = |room: &mut [u8]| unsafe {
+        arch::copy(first, room.as_mut_ptr());
+        arch::copy(second, room.as_mut_ptr().add(first.len()));
+        len
+    };
+    len < link.state.short_below && link.lane.send_with_at_once(kind, word, len, fill)
 }

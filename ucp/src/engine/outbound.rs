@@ -2,11 +2,12 @@
 
 use rucx_ucs::pool::Key;
 use rucx_uct::{Frame, Lane, LinkId, Share, Ticket};
-use zerocopy::IntoBytes;
+use zerocopy::little_endian::U64;
+use zerocopy::{FromZeros, IntoBytes};
 
+use super::Peer;
 use super::peer::Job;
 use super::wire::{ActiveWord, Control, EAGER, MAX_SHORT, Offer, kind};
-use super::{Core, Engine, Event, Peer};
 use crate::Status;
 use crate::raw::{Request, Source};
 
@@ -26,13 +27,39 @@ pub enum Protocol {
 
 /// What a message is, apart from its data.
 pub enum Envelope {
-    Tag { tag: u64, synchronous: bool },
-    Active { word: ActiveWord, header: Box<[u8]> },
+    Tag {
+        tag: u64,
+        synchronous: bool,
+    },
+    Active {
+        word: ActiveWord,
+        header: Box<[u8]>,
+    },
+    Put {
+        address: u64,
+        region: U64,
+    },
+    /// The data of a peer's get, from the region with this key. It has no first frame.
+    Reply(u64),
 }
 
 impl Envelope {
+    /// What goes in frames of its own before an offer.
     fn header(&self) -> &[u8] {
         if let Self::Active { header, .. } = self { header } else { &[] }
+    }
+
+    /// What follows the payload of its first frame, as an offer or as a whole message.
+    fn trailer(&self, whole: bool) -> &[u8] {
+        match self {
+            Self::Put { region, .. } => region.as_bytes(),
+            _ if whole => self.header(),
+            _ => &[],
+        }
+    }
+
+    pub fn is_put(&self) -> bool {
+        matches!(self, Self::Put { .. })
     }
 
     fn is_synchronous(&self) -> bool {
@@ -44,6 +71,8 @@ impl Envelope {
         match *self {
             Self::Tag { tag, .. } => (tag, kind::TAG, kind::TAG_OFFER),
             Self::Active { word, .. } => (word.0, kind::ACTIVE, kind::ACTIVE_OFFER),
+            Self::Put { address, .. } => (address, kind::PUT, kind::PUT_OFFER),
+            Self::Reply(_) => unreachable!("a reply is never queued"),
         }
     }
 }
@@ -57,6 +86,8 @@ pub enum Stage {
     /// Its data has been sent, and it waits to hear of the match.
     Unconfirmed,
     Offered,
+    /// The reply to a get with this key, which is to be offered.
+    Admitted(u64),
     /// To the receiver's key.
     Streaming(u64),
     /// To the receiver's address.
@@ -74,11 +105,14 @@ pub struct Outbound {
     pub status: Status,
     /// Follows its last frame.
     pub ticket: Ticket,
-    pub request: Request,
-    envelope: Envelope,
+    /// A reply has none.
+    pub request: Option<Request>,
+    pub envelope: Envelope,
     protocol: Protocol,
     len: usize,
     sent: usize,
+    /// Whether it is a put that later one-sided operations wait for.
+    pub holds_others: bool,
 }
 
 impl Outbound {
@@ -90,10 +124,23 @@ impl Outbound {
         envelope: Envelope,
         protocol: Protocol,
         source: Source,
-        request: Request,
+        request: Option<Request>,
     ) -> Self {
         let (stage, status, ticket, len) = (Stage::Queued(0), Status::OK, Ticket::default(), source.size());
-        Self { link, endpoint, stage, source, status, ticket, request, envelope, protocol, len, sent: 0 }
+        Self {
+            link,
+            endpoint,
+            stage,
+            source,
+            status,
+            ticket,
+            request,
+            envelope,
+            protocol,
+            len,
+            sent: 0,
+            holds_others: false,
+        }
     }
 
     fn is_eager(&self, rendezvous_from: usize) -> bool {
@@ -102,7 +149,7 @@ impl Outbound {
 
     /// Whether it goes as one frame.
     fn is_short(&self, lane: &mut Lane, rendezvous_from: usize) -> bool {
-        let len = self.len + self.envelope.header().len();
+        let len = self.len + self.envelope.trailer(true).len();
         matches!(self.stage, Stage::Queued(0))
             && len <= MAX_SHORT
             && self.is_eager(rendezvous_from)
@@ -112,7 +159,7 @@ impl Outbound {
     }
 
     fn send_short(&mut self, lane: &mut Lane) -> bool {
-        let ((word, kind, _), header) = (self.envelope.word_and_kinds(), self.envelope.header());
+        let ((word, kind, _), header) = (self.envelope.word_and_kinds(), self.envelope.trailer(true));
         if let (Source::Bytes(bytes), []) = (&self.source, header) {
             // SAFETY: the buffer stays valid until the send completes, which waits for the lane's ticket.
             return unsafe { lane.send_borrowed(Frame { kind, word, payload: bytes.as_ref() }) };
@@ -136,25 +183,30 @@ impl Outbound {
             }
             *sent += part.len();
         }
-        let mut offer = Offer {
-            len: (self.len as u64).into(),
-            key: key.to_bits().into(),
-            address: 0.into(),
-            epoch: 0.into(),
-            flags: 0,
+        let (offer, (word, _, kind)) = (self.offer(key, lane, eager, crowded), self.envelope.word_and_kinds());
+        let parts = [offer.as_bytes(), self.envelope.trailer(false)];
+        let fill = |room: &mut [u8]| {
+            let (first, second) = room.split_at_mut(parts[0].len());
+            first.copy_from_slice(parts[0]);
+            second.copy_from_slice(parts[1]);
+            room.len()
         };
+        if lane.send_with(kind, word, parts[0].len() + parts[1].len(), fill) {
+            self.stage = if eager { Stage::Eager } else { Stage::Offered };
+        }
+    }
+
+    pub fn offer(&self, key: Key, lane: &mut Lane, eager: bool, crowded: bool) -> Offer {
+        let mut offer = Offer { len: (self.len as u64).into(), key: key.to_bits().into(), ..Offer::new_zeroed() };
         if eager {
             offer.flags = Offer::EAGER | if self.envelope.is_synchronous() { Offer::SYNCHRONOUS } else { 0 };
         } else if let (Source::Bytes(bytes), Some(direct)) = (&self.source, lane.direct()) {
-            (offer.address, offer.epoch) =
-                ((bytes.cast::<u8>().expose_provenance().get() as u64).into(), direct.epoch().into());
+            offer.address.set(bytes.cast::<u8>().expose_provenance().get() as u64);
+            offer.epoch.set(direct.epoch());
             // A helper that loses its processor in mid-copy would hold the receiver up.
             offer.flags = if direct.is_worth_sharing() && !crowded { Offer::HELPS } else { 0 };
         }
-        let (word, _, kind) = self.envelope.word_and_kinds();
-        if lane.send(Frame { kind, word, payload: offer.as_bytes() }) {
-            self.stage = if eager { Stage::Eager } else { Stage::Offered };
-        }
+        offer
     }
 
     /// Sends data under `word` while the lane takes it. Returns the number of frames.
@@ -207,112 +259,40 @@ impl Outbound {
         };
         Some(Control::with_status(kind::ABORT, word, Status::CANCELED))
     }
-}
 
-impl Core {
-    fn rendezvous_from(&self, peer: &Peer, lane: &Lane) -> usize {
-        let chosen = if lane.is_local() { self.thresholds.intra } else { self.thresholds.inter };
-        if peer.throttles_us { 0 } else { chosen.unwrap_or(lane.eager_limit() + 1) }
-    }
-
-    /// Sends queued messages in order while the lane takes them. Returns zero if it took nothing.
-    pub(super) fn send_queued(&mut self, peer: &mut Peer, lane: &mut Lane, crowded: bool) -> usize {
-        let (mut count, rendezvous_from) = (0, self.rendezvous_from(peer, lane));
-        // No message may pass a control frame: that may be the abort of the one before it.
-        while let Some(job) = peer.queue.front().filter(|_| peer.controls.is_empty()) {
-            let key = match job {
-                Job::Send(key) => *key,
-                Job::Flush(_) if !peer.streams.is_empty() => break,
-                Job::Flush(_) => {
-                    peer.passing.extend(peer.queue.pop_front().map(|flush| (lane.ticket(), flush)));
-                    continue;
-                }
-            };
-            if let Some(send) = self.outbound.get_mut(key) {
-                if send.is_short(lane, rendezvous_from) {
-                    if send.send_short(lane) {
-                        send.let_pass(key, peer, lane);
-                    }
-                } else if let Stage::Queued(_) = send.stage {
-                    send.send_offer(key, lane, send.is_eager(rendezvous_from), crowded);
-                }
-                if let Stage::Eager = send.stage {
-                    count += send.send_data(EAGER, peer, lane, self.on_async_thread);
-                    if send.is_spent() && send.envelope.is_synchronous() && !send.status.is_error() {
-                        (send.stage, send.ticket) = (Stage::Unconfirmed, lane.ticket());
-                    } else if send.is_spent() {
-                        send.let_pass(key, peer, lane);
-                    }
-                }
-                if let Stage::Queued(_) | Stage::Eager = send.stage {
-                    break;
-                }
+    /// Moves on a send at the front of the queue. Returns the number of data frames.
+    pub fn advance(&mut self, key: Key, peer: &mut Peer, lane: &mut Lane, terms: Terms) -> usize {
+        if self.is_short(lane, terms.rendezvous_from) {
+            if self.send_short(lane) {
+                self.let_pass(key, peer, lane);
             }
-            peer.queue.pop_front();
-            count += 1;
+        } else if let Stage::Queued(_) = self.stage {
+            self.send_offer(key, lane, self.is_eager(terms.rendezvous_from), terms.crowded);
         }
-        let clear = peer.queue.is_empty() && peer.controls.is_empty();
-        peer.short_below = if clear { rendezvous_from.min(MAX_SHORT + 1) } else { 0 };
-        count
+        let Stage::Eager = self.stage else { return 0 };
+        let frames = self.send_data(EAGER, peer, lane, terms.on_async_thread);
+        if self.is_spent() && self.envelope.is_synchronous() && !self.status.is_error() {
+            (self.stage, self.ticket) = (Stage::Unconfirmed, lane.ticket());
+        } else if self.is_spent() {
+            self.let_pass(key, peer, lane);
+        }
+        frames
     }
 
-    /// Completes the jobs that the lane has let go of. Returns how many.
-    pub(super) fn complete_passed(&mut self, peer: &mut Peer, lane: &Lane) -> usize {
-        let passed = peer.passing.iter().take_while(|(ticket, _)| lane.has_passed(*ticket)).count();
-        peer.passing.drain(..passed).for_each(|(_, job)| self.end_job(job, Status::OK));
-        passed
+    pub fn is_in_queue(&self) -> bool {
+        matches!(self.stage, Stage::Queued(_) | Stage::Eager)
     }
 
-    /// Completes a job, with `status` unless it has failed already.
-    pub(super) fn end_job(&mut self, job: Job, status: Status) {
-        let send = match job {
-            Job::Flush(flush) => return self.end_flush(flush, status),
-            Job::Send(key) => self.outbound.remove(key),
-        };
-        let Some(Outbound { request, source, status: own, .. }) = send else { return };
-        let status = if own.is_error() { own } else { status };
-        if source.is_plain() {
-            self.complete(request, status);
-        } else {
-            self.events.extend([Event::Retire(source), Event::Complete(request, status)]);
-        }
+    /// Sends it whole, if it is short and the lane takes it.
+    pub fn send_immediately(&mut self, lane: &mut Lane, rendezvous_from: usize) -> bool {
+        self.is_short(lane, rendezvous_from) && self.send_short(lane)
     }
 }
 
-impl Engine {
-    /// Queues a send and starts on it. A refused one gives its source back.
-    pub fn post(&mut self, send: Outbound, immediate: bool) -> Result<Status, (Status, Source)> {
-        let (id, request) = (send.link, send.request);
-        self.node.connect(id, &mut self.core);
-        if let Some(status) = self.refusal(id) {
-            return Err((status, send.source));
-        } else if immediate {
-            return self.post_immediate(send);
-        }
-        Ok(self.call(request, |engine| {
-            let key = engine.core.outbound.insert(send);
-            let peer = &mut engine.link(id).state;
-            peer.queue.push_back(Job::Send(key));
-            peer.short_below = 0;
-            engine.start(id);
-        }))
-    }
-
-    fn post_immediate(&mut self, mut send: Outbound) -> Result<Status, (Status, Source)> {
-        let id = send.link;
-        self.start(id);
-        let link = self.node.link(id).expect("the endpoint keeps its link");
-        let (peer, lane) = (&mut link.state, &mut link.lane);
-        lane.push_out();
-        let possible = peer.queue.is_empty() && peer.controls.is_empty() && lane.has_room_now();
-        let rendezvous_from = self.core.rendezvous_from(peer, lane);
-        if !(possible && send.is_short(lane, rendezvous_from) && send.send_short(lane)) {
-            return Err((Status::NO_RESOURCE, send.source));
-        }
-        lane.push_out();
-        // A kernel that is short of memory may take less than it had room for.
-        lane.let_go();
-        self.start(id);
-        Ok(Status::OK)
-    }
+/// What a send's turn depends on, besides its link.
+#[derive(Clone, Copy)]
+pub struct Terms {
+    pub rendezvous_from: usize,
+    pub crowded: bool,
+    pub on_async_thread: bool,
 }

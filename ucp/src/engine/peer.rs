@@ -8,14 +8,22 @@ use rucx_ucs::pool::Key;
 use rucx_uct::{Lane, Ticket};
 
 use super::flush::Flush;
+use super::origin::{Origin, WordOp};
 use super::picker::Picker;
 use super::wire::Control;
+use crate::Status;
 use crate::raw::Endpoint;
 
 /// An entry in a peer's order of sending.
 pub enum Job {
     Send(Key),
-    Flush(Rc<Flush>),
+    /// A long get, with the key of its region.
+    Get(Key, u64),
+    Word(WordOp),
+    /// Without one, it is the engine's own.
+    Flush(Option<Rc<Flush>>),
+    /// One link's part of a flush has ended so.
+    Flushed(Rc<Flush>, Status),
 }
 
 /// The keys in its queues may be stale, when a send has been cancelled.
@@ -35,6 +43,10 @@ pub struct Peer {
     /// Jobs that are over once the lane has passed their ticket.
     pub passing: VecDeque<(Ticket, Job)>,
 
+    pub origin: Origin,
+
+    /// Whether one of the peer's puts or posted atomics has been refused since it last asked.
+    pub refused_access: bool,
     /// Whether we have asked the peer to wait for our receives.
     pub throttled: bool,
     /// The eager message whose data is arriving.
@@ -66,6 +78,7 @@ impl Peer {
 
     pub fn has_work(&self, lane: &Lane) -> bool {
         self.has_output(lane)
+            || self.origin.is_waiting()
             || !(self.controls.is_empty() && self.pushes.is_empty() && self.pulls.is_empty() && self.matched.is_empty())
     }
 

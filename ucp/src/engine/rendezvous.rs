@@ -17,7 +17,7 @@ use crate::raw::Source;
 impl Inbound {
     /// The two buffers, if each is one run of memory.
     fn span(&self) -> Option<Span> {
-        let local = self.receive?.place(0, self.len)?.as_ptr();
+        let local = self.destination(0, self.len)?.as_ptr();
         Some(Span { local, remote: self.offer.address.get(), len: self.len }).filter(|span| span.remote != 0)
     }
 
@@ -126,9 +126,17 @@ impl Inbox<'_> {
 
 impl Core {
     /// Sends data that the peer has asked for.
-    pub(super) fn stream(&mut self, peer: &mut Peer, lane: &mut Lane) -> usize {
+    pub(super) fn stream(&mut self, peer: &mut Peer, lane: &mut Lane, crowded: bool) -> usize {
         let mut count = 0;
         while let Some(&key) = peer.streams.front() {
+            if let Some(reply) = self.outbound.get_mut(key)
+                && let Stage::Admitted(word) = reply.stage
+            {
+                let offer = reply.offer(key, lane, false, crowded);
+                let values = [key.to_bits(), offer.epoch.get() << 1 | u64::from(offer.has(Offer::HELPS))];
+                peer.controls.push_back(Control { kind: kind::GET_OFFER, word, values });
+                reply.stage = Stage::Offered;
+            }
             if let Some(send) = self.outbound.get_mut(key)
                 && let Stage::Streaming(word) = send.stage
             {

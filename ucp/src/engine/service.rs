@@ -24,6 +24,9 @@ const SLOWEST: Duration = Duration::from_millis(64);
 /// How long the async thread works at a stretch, and so how long a returning owner may have to wait.
 const MAX_LOAN: Duration = Duration::from_micros(200);
 
+/// How long it waits for a peer that has just been active to take its next step.
+const LULL: Duration = Duration::from_micros(20);
+
 /// What the owner and the async thread both have.
 pub struct Shared {
     pub calls: CallbackQueue<Cause>,
@@ -58,10 +61,37 @@ impl Shared {
         let theirs = Arc::clone(&shared);
         // SAFETY: no other thread has the worker yet, and the async thread only borrows.
         let mut engine = unsafe { shared.engine.enter() };
+        engine.core.regions.engine = Arc::downgrade(&shared);
         engine.pace.watch =
             Some(Watch::new(engine.node.as_fd(), Box::new(move |cause| theirs.on_async_thread(cause)))?);
         drop(engine);
         Ok(shared)
+    }
+
+    /// For an engine that has been [stopped](Engine::stop).
+    pub fn into_engine(mut self: Arc<Self>) -> Engine {
+        loop {
+            match Arc::try_unwrap(self) {
+                Ok(shared) => return shared.engine.into_inner(),
+                // Another thread is withdrawing a region.
+                Err(in_use) => self = in_use,
+            }
+            std::thread::yield_now();
+        }
+    }
+
+    /// Returns once the engine will not touch the region again. Any thread may call it, outside the engine.
+    pub fn withdraw_region(&self, key: u64) {
+        let is_in_use = |engine: &mut Engine| {
+            let in_use = engine.forget_region(key);
+            if in_use {
+                engine.stand_in(&self.calls);
+            }
+            in_use
+        };
+        while self.engine.borrow(is_in_use) {
+            std::thread::yield_now();
+        }
     }
 
     /// Returns whether to look again in a moment.
@@ -78,7 +108,8 @@ impl Shared {
 
 impl Engine {
     fn needs_ticks(&self) -> bool {
-        !self.core.due.is_empty() || !self.core.outbound.is_empty() || self.node.needs_ticks()
+        !(self.core.due.is_empty() && self.core.outbound.is_empty() && self.core.unconfirmed.is_empty())
+            || self.node.needs_ticks()
     }
 
     /// Makes sure that the timer is fast enough for the work that there is now.
@@ -117,6 +148,7 @@ impl Engine {
         }
         if ticked {
             self.node.tick(&mut self.core);
+            self.confirm();
         }
         (count, ticked)
     }
@@ -125,16 +157,24 @@ impl Engine {
     fn stand_in(&mut self, calls: &CallbackQueue<Cause>) {
         self.core.on_async_thread = true;
         let (began, (mut total, _)) = (Instant::now(), self.take_calls(calls));
+        let mut stop = Duration::ZERO;
         loop {
             // Past the budget, input waits in the lanes, where it holds its senders back.
             let polled = if self.core.hoard.is_over_budget() { 0 } else { self.node.poll_all(&mut self.core) };
             let count = polled + self.advance_all();
             total += count;
-            if count == 0 || began.elapsed() > MAX_LOAN {
+            let elapsed = began.elapsed();
+            if count > 0 {
+                stop = MAX_LOAN.min(elapsed + LULL);
+            }
+            if elapsed >= stop {
                 break;
             }
         }
         self.core.on_async_thread = false;
+        if !self.core.hoard.is_over_budget() {
+            self.node.rest();
+        }
         self.pace.saw_batch = false;
         let period = if total > 0 { BRISK } else { self.pace.slower() };
         self.pace.set(self.needs_ticks().then_some(period));

@@ -10,11 +10,15 @@ use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
 
 /// The longest message that is sent as one frame.
 pub const MAX_SHORT: usize = 8 << 10;
+/// The longest get whose data fits an answer.
+pub const MAX_WORD_GET: usize = 16;
 /// The longest header of an active message.
 pub const MAX_ACTIVE_HEADER: usize = (1 << 15) - 1;
 
 /// Each says what its word and its payload are.
 pub mod kind {
+    use crate::engine::{Atomic, AtomicOp, Width};
+
     /// The tag; the message.
     pub const TAG: u8 = 1;
     /// The tag; an offer.
@@ -37,6 +41,33 @@ pub mod kind {
     pub const ABORT: u8 = 10;
     /// Whether all further tagged messages must wait for their receives; nothing.
     pub const THROTTLE: u8 = 11;
+    /// The address; the data, then the region's key.
+    pub const PUT: u8 = 12;
+    /// The address; an offer, then the region's key.
+    pub const PUT_OFFER: u8 = 13;
+    /// The address; a `GetRequest`.
+    pub const GET: u8 = 14;
+    /// The origin's key; the target's key, and its epoch above a bit for whether it helps.
+    pub const GET_OFFER: u8 = 15;
+    /// The address; the region's key and the length.
+    pub const GET_WORD: u8 = 16;
+    /// Nothing; nothing. Asks for an answer once all before it has taken effect.
+    pub const CONFIRM: u8 = 17;
+    /// The status; the value. Answers come in the order of the frames that ask for them.
+    pub const ANSWER: u8 = 18;
+    /// The lowest of the atomics: the address; the region's key, the operand and any expected value.
+    pub const ATOMIC: u8 = 0x40;
+    const WIDE: u8 = 8;
+    const FETCHES: u8 = 16;
+
+    pub fn of_atomic(atomic: Atomic, fetches: bool) -> u8 {
+        ATOMIC | atomic.op as u8 | (u8::from(atomic.width == Width::Wide) * WIDE) | (u8::from(fetches) * FETCHES)
+    }
+
+    pub fn to_atomic(kind: u8) -> Option<(AtomicOp, Width, bool)> {
+        let op = *AtomicOp::ALL.get(usize::from(kind & !(WIDE | FETCHES) ^ ATOMIC))?;
+        Some((op, if kind & WIDE != 0 { Width::Wide } else { Width::Narrow }, kind & FETCHES != 0))
+    }
 }
 
 /// In place of a key: the eager message that is under way.
@@ -63,6 +94,16 @@ impl Offer {
     pub fn has(&self, flag: u8) -> bool {
         self.flags & flag != 0
     }
+}
+
+#[derive(FromBytes, IntoBytes, Immutable, KnownLayout, Unaligned)]
+#[repr(C)]
+pub struct GetRequest {
+    pub region: U64,
+    pub len: U64,
+    /// The origin's, for the data or the offer.
+    pub key: U64,
+    pub wants_offer: u8,
 }
 
 /// From the lowest bit up: 16 bits of id, 15 of header length, whether a reply is wanted, and the sender's endpoint.

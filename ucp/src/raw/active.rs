@@ -92,7 +92,7 @@ impl Endpoint {
         }
         let envelope = Envelope::Active { word: self.active_word(send), header: send.header.into() };
         // SAFETY: the caller's promise.
-        let outbound = unsafe { Outbound::new(self.link, self.number, envelope, send.protocol, source, request) };
+        let outbound = unsafe { Outbound::new(self.link, self.number, envelope, send.protocol, source, Some(request)) };
         self.post(outbound, send.immediate)
     }
 }

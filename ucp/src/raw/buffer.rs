@@ -77,6 +77,16 @@ pub enum Sink {
     Pieces(Box<dyn Unpack>),
 }
 
+impl Sink {
+    /// The longest message that fits.
+    pub fn size(&self) -> usize {
+        match self {
+            Self::Bytes(bytes) => bytes.len(),
+            Self::Pieces(pieces) => pieces.size(),
+        }
+    }
+}
+
 /// A sink of pieces while it receives.
 pub(crate) struct Scatter {
     sink: Box<dyn Unpack>,

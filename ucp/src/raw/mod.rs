@@ -7,6 +7,8 @@
 mod active;
 mod buffer;
 mod endpoint;
+pub(crate) mod memory;
+mod one_sided;
 mod request;
 mod tag;
 mod worker;
@@ -14,10 +16,11 @@ mod worker;
 pub use active::{ActiveMessage, ActivePayload, ActiveSend, Offered};
 pub use buffer::{Iov, Pack, Sink, Source, Unpack};
 pub use endpoint::{Endpoint, ErrorHandler};
+pub use memory::{Access, Memory, RemoteKey};
 pub use request::{Callback, Completion, Request, RequestLayout, TagInfo};
 pub use rucx_uct::{Address, Identity};
 pub use tag::{Message, SendMode};
 pub use worker::{Threads, Worker};
 
-pub use crate::engine::Protocol;
+pub use crate::engine::{Atomic, AtomicOp, Protocol, Width};
 pub use crate::matching::Pattern;

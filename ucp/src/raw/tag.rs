@@ -50,7 +50,7 @@ impl Endpoint {
         }
         let envelope = Envelope::Tag { tag, synchronous: mode == SendMode::Synchronous };
         // SAFETY: the caller's promise.
-        let send = unsafe { Outbound::new(self.link, self.number, envelope, Protocol::BySize, source, request) };
+        let send = unsafe { Outbound::new(self.link, self.number, envelope, Protocol::BySize, source, Some(request)) };
         self.post(send, mode == SendMode::Immediate)
     }
 

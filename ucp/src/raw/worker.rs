@@ -170,12 +170,14 @@ impl Worker {
         }
     }
 
-    /// Completes when all that was sent before is out of this process's hands. That leaves out the payload of sends
-    /// that are waiting for a receive.
+    /// Completes when earlier one-sided operations have taken effect, and all that was sent is out of this process's
+    /// hands. That leaves out the data of sends that are waiting for a receive.
     pub fn flush(&self, request: Request) -> Status {
-        let mut engine = self.engine();
-        let links = engine.node.links().keys_where(|link| link.end().is_none() && link.state.has_output(&link.lane));
-        engine.flush(&links, request)
+        self.engine().flush_all(request)
+    }
+
+    pub(super) fn progress_without_callbacks(&self) -> usize {
+        self.engine().progress(&self.shared.calls)
     }
 
     /// Moves operations on and runs callbacks. Returns zero if nothing happened.
@@ -236,8 +238,8 @@ impl Drop for Worker {
         }
         self.engine().stop();
         // SAFETY: this is the last use of the field.
-        let shared = Arc::into_inner(unsafe { ManuallyDrop::take(&mut self.shared) });
-        let left_over = shared.expect("the async thread has let go").engine.into_inner().into_requests();
+        let shared = unsafe { ManuallyDrop::take(&mut self.shared) };
+        let left_over = shared.into_engine().into_requests();
         for request in left_over.into_iter().filter(|request| request.scatters()) {
             request.finish_scatter(Status::CANCELED);
         }

@@ -7,6 +7,8 @@ use std::time::{Duration, Instant};
 use rucx_ucs::arch;
 use rucx_ucs::fork::Private;
 use rustix::event::{PollFd, PollFlags, Timespec};
+use rustix::io::Errno;
+use rustix::net::{RecvFlags, SendFlags};
 use socket2::Socket;
 
 use super::mailbox::{self, Mailbox};
@@ -217,12 +219,33 @@ impl ShmLane {
 
     /// Delivers what the peer wrote before it closed its socket, and says how it went.
     pub fn drain(&mut self, receiver: &mut impl Receiver) -> Fault {
+        let mut frames = 0;
         while self.has_input() {
-            if let Err(fault) = self.poll(receiver) {
-                return fault;
+            frames += match self.poll(receiver) {
+                Err(fault) => return fault,
+                Ok(count) => count.max(1),
+            };
+            // More than a ring and a mailbox can hold: the records lead in a circle.
+            if frames > self.reader.max_records() + 2 {
+                return Fault::Invalid;
             }
         }
         if self.direct.theirs().notices.0.farewell.load(Acquire) != 0 { Fault::Farewell } else { Fault::HungUp }
+    }
+
+    /// Makes the peer's descriptor readable.
+    pub fn nudge(&self) {
+        // A full socket has nudges enough, and a dead peer is noticed elsewhere.
+        self.socket.as_ref().map(|socket| rustix::net::send(socket, &[0], SendFlags::DONTWAIT | SendFlags::NOSIGNAL));
+    }
+
+    /// Takes the peer's nudges. Returns whether it has closed its socket.
+    pub fn has_hung_up(&self) -> bool {
+        let Some(socket) = &self.socket else { return false };
+        let mut received = std::iter::repeat_with(|| rustix::net::recv(socket, &mut [0], RecvFlags::DONTWAIT));
+        received
+            .find(|it| !matches!(it, Ok((1, _))))
+            .is_some_and(|last| !matches!(last, Err(Errno::AGAIN | Errno::INTR)))
     }
 
     pub fn say_farewell(&self) {

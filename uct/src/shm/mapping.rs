@@ -23,10 +23,15 @@ impl Mapping {
 
     /// New memory, and the descriptor that lets a peer map it.
     pub fn create(name: &str, len: usize) -> io::Result<(Self, OwnedFd)> {
+        let fd = Self::sealed_file(name, len)?;
+        Ok((Self::import(&fd, len)?, fd))
+    }
+
+    pub fn sealed_file(name: &str, len: usize) -> io::Result<OwnedFd> {
         let fd = rustix::fs::memfd_create(name, MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)?;
         rustix::fs::ftruncate(&fd, len as u64)?;
         rustix::fs::fcntl_add_seals(&fd, SealFlags::SHRINK | SealFlags::GROW | SealFlags::SEAL)?;
-        Ok((Self::map(&fd, len)?, fd))
+        Ok(fd)
     }
 
     /// A peer's memory. The seal proves that the peer cannot make our accesses fault by cutting it short.
@@ -35,7 +40,8 @@ impl Mapping {
         if !sealed || (rustix::fs::fstat(&fd)?.st_size as u64) < len as u64 {
             return Err(io::Error::new(io::ErrorKind::InvalidData, "the peer's memory is not sealed at its size"));
         }
-        Self::map(fd, len)
+        // SAFETY: the kernel picks an unused range.
+        unsafe { Self::map(fd, len, None) }
     }
 
     /// New memory that no peer can map.
@@ -45,9 +51,13 @@ impl Mapping {
         Ok(Self { base: NonNull::new(base.cast()).expect("mmap does not return null"), len })
     }
 
-    fn map(fd: impl AsFd, len: usize) -> io::Result<Self> {
-        // SAFETY: the kernel picks an unused range.
-        let base = unsafe { rustix::mm::mmap(ptr::null_mut(), len, Self::ACCESS, MapFlags::SHARED, fd, 0) }?;
+    /// # Safety
+    /// Whatever is mapped at `fixed` may be replaced.
+    pub unsafe fn map(fd: impl AsFd, len: usize, fixed: Option<NonNull<u8>>) -> io::Result<Self> {
+        let (at, flags) =
+            fixed.map_or((ptr::null_mut(), MapFlags::empty()), |at| (at.as_ptr().cast(), MapFlags::FIXED));
+        // SAFETY: the caller's promise.
+        let base = unsafe { rustix::mm::mmap(at, len, Self::ACCESS, MapFlags::SHARED | flags, fd, 0) }?;
         Ok(Self { base: NonNull::new(base.cast()).expect("mmap does not return null"), len })
     }
 

@@ -1,6 +1,7 @@
 //! Shared memory. Two workers share one [segment], with a [mailbox] and a [ring] for each direction. A worker's link
 //! to itself is the same lane with both directions in one.
 
+mod allocation;
 mod budget;
 mod claims;
 mod direct;
@@ -14,6 +15,7 @@ mod segment;
 #[cfg(test)]
 mod tests;
 
+pub use allocation::{Allocation, Locator, Window};
 pub(crate) use budget::Budget;
 pub(crate) use direct::Owner;
 pub use direct::{Direct, Share, Span, Step};

@@ -169,7 +169,7 @@ impl Writer {
     pub fn refresh(&mut self, len: usize) -> Room {
         let reader = self.reader();
         let lap_ahead = reader > self.at;
-        self.limit = if lap_ahead { reader } else { self.capacity } - ALIGN;
+        self.limit = if lap_ahead { reader.min(self.capacity) } else { self.capacity } - ALIGN;
         if self.fits(len) {
             Room::Enough
         } else if lap_ahead {
@@ -184,14 +184,14 @@ impl Writer {
     /// Starts a new lap if that makes room for a payload of `len` bytes.
     pub fn start_lap(&mut self, len: usize) -> bool {
         let reader = self.reader();
-        let possible = reader <= self.at && Self::place(0, len).1 < reader;
+        let possible = reader <= self.at && Self::place(0, len).1 < reader.min(self.capacity);
         if possible {
             // SAFETY: both places are aligned and below the size, and the reader has left the first.
             unsafe {
                 self.memory.word(0).store(0, Relaxed);
                 self.memory.word(self.at).store(Header::LAP_END.0, Release);
             }
-            (self.at, self.limit) = (0, reader - ALIGN);
+            (self.at, self.limit) = (0, reader.min(self.capacity) - ALIGN);
         }
         possible
     }
@@ -265,7 +265,7 @@ impl Reader {
         let (at, len) = (self.at, (header.0 >> 32) as usize);
         let payload = at + usize::from((header.0 >> 16) as u8);
         let end = end_of(payload, len);
-        if end >= self.memory.size {
+        if end >= self.memory.size || payload < at + PREFIX {
             return None;
         }
         self.at = end;
@@ -275,6 +275,11 @@ impl Reader {
             let payload = std::slice::from_raw_parts(self.memory.base.add(payload).as_ptr(), len);
             Some(Frame { kind: (header.0 >> 8) as u8, word: self.memory.word(at + 8).load(Relaxed), payload })
         }
+    }
+
+    /// More records than this cannot be in the ring at once.
+    pub fn max_records(&self) -> usize {
+        self.memory.size / ALIGN
     }
 
     /// Lets the writer reuse all that has been taken.

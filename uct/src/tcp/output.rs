@@ -99,7 +99,7 @@ impl Output {
         }
         self.reserve(HEADER_LEN).copy_from_slice(Header::new(kind, word, payload.len()).as_bytes());
         self.commit(HEADER_LEN);
-        self.pieces.push_back(Piece::Borrowed(payload.as_ptr(), payload.len()));
+        self.pieces.extend((!payload.is_empty()).then_some(Piece::Borrowed(payload.as_ptr(), payload.len())));
         self.queued += payload.len() as u64;
         true
     }

@@ -56,6 +56,12 @@ ucs_status_ptr_t ucp_am_recv_data_nbx(ucp_worker_h worker, void *data_desc, void
  * Requires: UCX's rules. */
 void ucp_am_data_release(ucp_worker_h worker, void *data);
 
+/* Applies an atomic to a peer's word. Without a reply buffer it ends at once, and a flush waits for its effect.
+ *
+ * Requires: UCX's rules. */
+ucs_status_ptr_t ucp_atomic_op_nbx(ucp_ep_h ep, ucp_atomic_op_t opcode, const void *buffer, size_t count,
+    uint64_t remote_addr, ucp_rkey_h rkey, const ucp_request_param_t *param);
+
 /* Reads the settings from the environment, where `PREFIX_UCX_X` overrides `UCX_X`. As in UCX, `filename` is unused.
  *
  * Requires: UCX's rules. */
@@ -144,6 +150,63 @@ ucs_status_ptr_t ucp_ep_flush_nbx(ucp_ep_h ep, const ucp_request_param_t *param)
  * Requires: UCX's rules. */
 ucs_status_ptr_t ucp_worker_flush_nbx(ucp_worker_h worker, const ucp_request_param_t *param);
 
+/* Opens memory to peers, or allocates some.
+ *
+ * Requires: UCX's rules. */
+ucs_status_t ucp_mem_map(ucp_context_h context, const ucp_mem_map_params_t *params, ucp_mem_h *memh_p);
+
+/* Closes memory to peers, and frees it if it was allocated. Transfers that have begun on it are finished first.
+ *
+ * Requires: UCX's rules. */
+ucs_status_t ucp_mem_unmap(ucp_context_h context, ucp_mem_h memh);
+
+/* Reports facts about mapped memory.
+ *
+ * Requires: UCX's rules. */
+ucs_status_t ucp_mem_query(ucp_mem_h memh, ucp_mem_attr_t *attr);
+
+/* Checks advice on a part of mapped memory. No transport registers pages, so none is acted on.
+ *
+ * Requires: UCX's rules. */
+ucs_status_t ucp_mem_advise(ucp_context_h context, ucp_mem_h memh, ucp_mem_advise_params_t *params);
+
+/* Describes the memory that `ucp_mem_map` would allocate for a size such as `4m`.
+ *
+ * Requires: UCX's rules. */
+void ucp_mem_print_info(const char *mem_spec, ucp_context_h context, FILE *stream);
+
+/* Makes the key to mapped memory, for a peer to unpack.
+ *
+ * Requires: UCX's rules. */
+ucs_status_t ucp_memh_pack(ucp_mem_h memh, const ucp_memh_pack_params_t *params, void **buffer_p,
+    size_t *buffer_size_p);
+
+/* Frees what `ucp_memh_pack` made.
+ *
+ * Requires: UCX's rules. */
+void ucp_memh_buffer_release(void *buffer, const ucp_memh_buffer_release_params_t *params);
+
+/* Reads a key that the endpoint's peer has packed.
+ *
+ * Requires: UCX's rules. */
+ucs_status_t ucp_ep_rkey_unpack(ucp_ep_h ep, const void *rkey_buffer, ucp_rkey_h *rkey_p);
+
+/* Gives a pointer to a peer's memory, if that was allocated by `ucp_mem_map` on this host.
+ *
+ * Requires: UCX's rules. */
+ucs_status_t ucp_rkey_ptr(ucp_rkey_h rkey, uint64_t raddr, void **addr_p);
+
+/* Puts keys in an order in which only those to the same memory are equal.
+ *
+ * Requires: UCX's rules. */
+ucs_status_t ucp_rkey_compare(ucp_worker_h worker, ucp_rkey_h rkey1, ucp_rkey_h rkey2,
+    const ucp_rkey_compare_params_t *params, int *result);
+
+/* Frees an unpacked key. Operations that were started with it go on.
+ *
+ * Requires: UCX's rules. */
+void ucp_rkey_destroy(ucp_rkey_h rkey);
+
 /* How an operation stands: `UCS_INPROGRESS` until it ends.
  *
  * Requires: UCX's rules. */
@@ -168,6 +231,23 @@ void ucp_request_cancel(ucp_worker_h worker, void *request);
  *
  * Requires: UCX's rules. */
 void ucp_request_free(void *request);
+
+/* Writes to a peer's memory. It completes when the buffer may be reused, and a flush waits for its effect.
+ *
+ * Requires: UCX's rules. */
+ucs_status_ptr_t ucp_put_nbx(ucp_ep_h ep, const void *buffer, size_t count, uint64_t remote_addr, ucp_rkey_h rkey,
+    const ucp_request_param_t *param);
+
+/* Reads a peer's memory.
+ *
+ * Requires: UCX's rules. */
+ucs_status_ptr_t ucp_get_nbx(ucp_ep_h ep, void *buffer, size_t count, uint64_t remote_addr, ucp_rkey_h rkey,
+    const ucp_request_param_t *param);
+
+/* Orders later puts and atomics after earlier ones to the same peer.
+ *
+ * Requires: UCX's rules. */
+ucs_status_t ucp_worker_fence(ucp_worker_h worker);
 
 /* Sends a tagged message.
  *
@@ -235,9 +315,6 @@ ucs_status_t ucp_worker_address_query(ucp_address_t *address, ucp_worker_address
  * Requires: UCX's rules. */
 unsigned ucp_worker_progress(ucp_worker_h worker);
 
-/* Orders later puts and atomics after earlier ones. */
-ucs_status_t ucp_worker_fence(ucp_worker_h worker);
-
 /* Gives the descriptor that becomes readable when an armed worker has work. */
 ucs_status_t ucp_worker_get_efd(ucp_worker_h worker, int *fd);
 
@@ -290,53 +367,6 @@ void ucp_stream_data_release(ucp_ep_h ep, void *data);
 
 /* Lists endpoints with stream data waiting. Returns how many, or a negative status. */
 ssize_t ucp_stream_worker_poll(ucp_worker_h worker, ucp_stream_poll_ep_t *poll_eps, size_t max_eps, unsigned flags);
-
-/* Maps or allocates memory that peers may be given access to. */
-ucs_status_t ucp_mem_map(ucp_context_h context, const ucp_mem_map_params_t *params, ucp_mem_h *memh_p);
-
-/* Ends a mapping, and frees its memory if the library provided it. */
-ucs_status_t ucp_mem_unmap(ucp_context_h context, ucp_mem_h memh);
-
-/* Reports facts about a mapping. */
-ucs_status_t ucp_mem_query(ucp_mem_h memh, ucp_mem_attr_t *attr);
-
-/* Says how a part of a mapping is going to be used. */
-ucs_status_t ucp_mem_advise(ucp_context_h context, ucp_mem_h memh, ucp_mem_advise_params_t *params);
-
-/* Describes the mapping that `SIZE[,TYPE]` would get. */
-void ucp_mem_print_info(const char *mem_spec, ucp_context_h context, FILE *stream);
-
-/* Packs the key to a mapping into bytes for a peer. */
-ucs_status_t ucp_memh_pack(ucp_mem_h memh, const ucp_memh_pack_params_t *params, void **buffer_p,
-    size_t *buffer_size_p);
-
-/* Frees the bytes from `ucp_memh_pack`. */
-void ucp_memh_buffer_release(void *buffer, const ucp_memh_buffer_release_params_t *params);
-
-/* Turns a peer's packed key into one for this endpoint. */
-ucs_status_t ucp_ep_rkey_unpack(ucp_ep_h ep, const void *rkey_buffer, ucp_rkey_h *rkey_p);
-
-/* Gives a local pointer to a peer's memory, where it is shared. */
-ucs_status_t ucp_rkey_ptr(ucp_rkey_h rkey, uint64_t raddr, void **addr_p);
-
-/* Orders two keys. Those that compare equal can stand in for each other. */
-ucs_status_t ucp_rkey_compare(ucp_worker_h worker, ucp_rkey_h rkey1, ucp_rkey_h rkey2,
-    const ucp_rkey_compare_params_t *params, int *result);
-
-/* Frees an unpacked key. */
-void ucp_rkey_destroy(ucp_rkey_h rkey);
-
-/* Writes to a peer's memory. The data is visible there after a flush. */
-ucs_status_ptr_t ucp_put_nbx(ucp_ep_h ep, const void *buffer, size_t count, uint64_t remote_addr, ucp_rkey_h rkey,
-    const ucp_request_param_t *param);
-
-/* Reads from a peer's memory. */
-ucs_status_ptr_t ucp_get_nbx(ucp_ep_h ep, void *buffer, size_t count, uint64_t remote_addr, ucp_rkey_h rkey,
-    const ucp_request_param_t *param);
-
-/* Changes one word of a peer's memory atomically, and fetches its old value if given a reply buffer. */
-ucs_status_ptr_t ucp_atomic_op_nbx(ucp_ep_h ep, ucp_atomic_op_t opcode, const void *buffer, size_t count,
-    uint64_t remote_addr, ucp_rkey_h rkey, const ucp_request_param_t *param);
 
 /* Creates a context. With a NULL `config`, the settings come from the environment. */
 static inline ucs_status_t ucp_init(const ucp_params_t *params, const ucp_config_t *config, ucp_context_h *context_p)

@@ -120,6 +120,16 @@ ucs_status_t ucp_tag_recv_nbr(ucp_worker_h worker, void *buffer, size_t count, u
 ucs_status_ptr_t ucp_tag_msg_recv_nb(ucp_worker_h worker, void *buffer, size_t count, ucp_datatype_t datatype,
     ucp_tag_message_h message, ucp_tag_recv_callback_t cb);
 
+/* The older form of `ucp_memh_pack`.
+ *
+ * Requires: UCX's rules. */
+ucs_status_t ucp_rkey_pack(ucp_context_h context, ucp_mem_h memh, void **rkey_buffer_p, size_t *size_p);
+
+/* Frees what `ucp_rkey_pack` made.
+ *
+ * Requires: UCX's rules. */
+void ucp_rkey_buffer_release(void *rkey_buffer);
+
 /* The older form of `ucp_stream_send_nbx`. */
 ucs_status_ptr_t ucp_stream_send_nb(ucp_ep_h ep, const void *buffer, size_t count, ucp_datatype_t datatype,
     ucp_send_callback_t cb, unsigned flags);
@@ -128,63 +138,89 @@ ucs_status_ptr_t ucp_stream_send_nb(ucp_ep_h ep, const void *buffer, size_t coun
 ucs_status_ptr_t ucp_stream_recv_nb(ucp_ep_h ep, void *buffer, size_t count, ucp_datatype_t datatype,
     ucp_stream_recv_callback_t cb, size_t *length, unsigned flags);
 
-/* The older form of `ucp_memh_pack`. */
-ucs_status_t ucp_rkey_pack(ucp_context_h context, ucp_mem_h memh, void **rkey_buffer_p, size_t *size_p);
-
-/* Frees the bytes from `ucp_rkey_pack`. */
-void ucp_rkey_buffer_release(void *rkey_buffer);
-
-/* The older form of `ucp_put_nbx`. */
+/* The older form of `ucp_put_nbx`.
+ *
+ * Requires: UCX's rules. */
 ucs_status_ptr_t ucp_put_nb(ucp_ep_h ep, const void *buffer, size_t length, uint64_t remote_addr, ucp_rkey_h rkey,
     ucp_send_callback_t cb);
 
-/* Starts a put that only a flush completes. */
+/* A put without a request. If it returns `UCS_INPROGRESS`, a flush completes it.
+ *
+ * Requires: UCX's rules. */
 ucs_status_t ucp_put_nbi(ucp_ep_h ep, const void *buffer, size_t length, uint64_t remote_addr, ucp_rkey_h rkey);
 
-/* Puts, and waits until the buffer is free again. */
+/* A put that waits for its completion.
+ *
+ * Requires: UCX's rules. */
 ucs_status_t ucp_put(ucp_ep_h ep, const void *buffer, size_t length, uint64_t remote_addr, ucp_rkey_h rkey);
 
-/* The older form of `ucp_get_nbx`. */
+/* The older form of `ucp_get_nbx`.
+ *
+ * Requires: UCX's rules. */
 ucs_status_ptr_t ucp_get_nb(ucp_ep_h ep, void *buffer, size_t length, uint64_t remote_addr, ucp_rkey_h rkey,
     ucp_send_callback_t cb);
 
-/* Starts a get that only a flush completes. */
+/* A get without a request. If it returns `UCS_INPROGRESS`, a flush completes it.
+ *
+ * Requires: UCX's rules. */
 ucs_status_t ucp_get_nbi(ucp_ep_h ep, void *buffer, size_t length, uint64_t remote_addr, ucp_rkey_h rkey);
 
-/* Gets, and waits for the data. */
+/* A get that waits for its completion.
+ *
+ * Requires: UCX's rules. */
 ucs_status_t ucp_get(ucp_ep_h ep, void *buffer, size_t length, uint64_t remote_addr, ucp_rkey_h rkey);
 
-/* Starts an atomic on `op_size` bytes that only a flush completes. */
+/* The older form of `ucp_atomic_op_nbx` without a reply.
+ *
+ * Requires: UCX's rules. */
 ucs_status_t ucp_atomic_post(ucp_ep_h ep, ucp_atomic_post_op_t opcode, uint64_t value, size_t op_size,
     uint64_t remote_addr, ucp_rkey_h rkey);
 
-/* Starts an atomic on `op_size` bytes that fetches the old value. */
+/* The older form of `ucp_atomic_op_nbx` with a reply.
+ *
+ * Requires: UCX's rules. */
 ucs_status_ptr_t ucp_atomic_fetch_nb(ucp_ep_h ep, ucp_atomic_fetch_op_t opcode, uint64_t value, void *result,
     size_t op_size, uint64_t remote_addr, ucp_rkey_h rkey, ucp_send_callback_t cb);
 
-/* Adds to a remote 32-bit word. */
+/* Adds to a remote 32-bit word.
+ *
+ * Requires: UCX's rules. */
 ucs_status_t ucp_atomic_add32(ucp_ep_h ep, uint32_t add, uint64_t remote_addr, ucp_rkey_h rkey);
 
-/* Adds to a remote 64-bit word. */
-ucs_status_t ucp_atomic_add64(ucp_ep_h ep, uint64_t add, uint64_t remote_addr, ucp_rkey_h rkey);
-
-/* Adds to a remote 32-bit word, and waits for its old value. */
+/* Adds to a remote 32-bit word, and waits for its old value.
+ *
+ * Requires: UCX's rules. */
 ucs_status_t ucp_atomic_fadd32(ucp_ep_h ep, uint32_t add, uint64_t remote_addr, ucp_rkey_h rkey, uint32_t *result);
 
-/* Adds to a remote 64-bit word, and waits for its old value. */
-ucs_status_t ucp_atomic_fadd64(ucp_ep_h ep, uint64_t add, uint64_t remote_addr, ucp_rkey_h rkey, uint64_t *result);
-
-/* Replaces a remote 32-bit word, and waits for its old value. */
+/* Replaces a remote 32-bit word, and waits for its old value.
+ *
+ * Requires: UCX's rules. */
 ucs_status_t ucp_atomic_swap32(ucp_ep_h ep, uint32_t swap, uint64_t remote_addr, ucp_rkey_h rkey, uint32_t *result);
 
-/* Replaces a remote 64-bit word, and waits for its old value. */
-ucs_status_t ucp_atomic_swap64(ucp_ep_h ep, uint64_t swap, uint64_t remote_addr, ucp_rkey_h rkey, uint64_t *result);
-
-/* Replaces a remote 32-bit word if it equals `compare`, and waits for its old value. */
+/* Replaces a remote 32-bit word if it equals `compare`, and waits for its old value.
+ *
+ * Requires: UCX's rules. */
 ucs_status_t ucp_atomic_cswap32(ucp_ep_h ep, uint32_t compare, uint32_t swap, uint64_t remote_addr, ucp_rkey_h rkey,
     uint32_t *result);
 
-/* Replaces a remote 64-bit word if it equals `compare`, and waits for its old value. */
+/* Adds to a remote 64-bit word.
+ *
+ * Requires: UCX's rules. */
+ucs_status_t ucp_atomic_add64(ucp_ep_h ep, uint64_t add, uint64_t remote_addr, ucp_rkey_h rkey);
+
+/* Adds to a remote 64-bit word, and waits for its old value.
+ *
+ * Requires: UCX's rules. */
+ucs_status_t ucp_atomic_fadd64(ucp_ep_h ep, uint64_t add, uint64_t remote_addr, ucp_rkey_h rkey, uint64_t *result);
+
+/* Replaces a remote 64-bit word, and waits for its old value.
+ *
+ * Requires: UCX's rules. */
+ucs_status_t ucp_atomic_swap64(ucp_ep_h ep, uint64_t swap, uint64_t remote_addr, ucp_rkey_h rkey, uint64_t *result);
+
+/* Replaces a remote 64-bit word if it equals `compare`, and waits for its old value.
+ *
+ * Requires: UCX's rules. */
 ucs_status_t ucp_atomic_cswap64(ucp_ep_h ep, uint64_t compare, uint64_t swap, uint64_t remote_addr, ucp_rkey_h rkey,
     uint64_t *result);
 

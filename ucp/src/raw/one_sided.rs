@@ -1,0 +1,139 @@
+//! Put, get and atomics. To one peer they take effect in the order of these calls.
+
+use std::ptr::{self, NonNull};
+use std::sync::atomic::{Ordering, fence};
+
+use rucx_ucs::arch;
+
+use super::{Access, Endpoint, Pattern, Protocol, RemoteKey, Request, Sink, Source, TagInfo, Worker};
+use crate::Status;
+use crate::engine::{Atomic, Envelope, Outbound, Remote, WordOp};
+
+impl Endpoint {
+    /// Puts `data` if that needs no request. If this returns `Ok(false)`, nothing was done.
+    #[inline(always)]
+    pub fn put_short(&self, data: &[u8], address: u64, key: &RemoteKey) -> Result<bool, Status> {
+        if data.is_empty() {
+            return Ok(true);
+        }
+        let mapped = key.check(address, data.len(), Access::WRITE)?;
+        let mut engine = self.worker().engine();
+        let Some(place) = mapped.filter(|_| engine.is_settled(self.link)) else {
+            return Ok(engine.put_short(self.link, Remote { address, region: key.id() }, data));
+        };
+        // Earlier puts must be seen first.
+        fence(Ordering::Release);
+        // SAFETY: the place has been checked, and lies in a mapping of its own.
+        unsafe { arch::copy(data, place.as_ptr()) };
+        Ok(true)
+    }
+
+    /// Writes to the peer's memory. It completes when `source` may be reused; a flush waits for its effect.
+    ///
+    /// # Safety
+    /// `source` stays valid and unchanged until the request completes.
+    pub unsafe fn put(&self, source: Source, address: u64, key: &RemoteKey, request: Request) -> Status {
+        let done = match &source {
+            // SAFETY: the caller's promise.
+            Source::Bytes(bytes) => self.put_short(unsafe { bytes.as_ref() }, address, key),
+            Source::Pieces(pieces) if pieces.size() == 0 => Ok(true),
+            Source::Pieces(pieces) => key.check(address, pieces.size(), Access::WRITE).map(|_| false),
+        };
+        if done != Ok(false) {
+            return done.err().unwrap_or(Status::OK);
+        }
+        self.wait_for_room();
+        let envelope = Envelope::Put { address, region: key.id().into() };
+        // SAFETY: the caller's promise.
+        self.post(
+            unsafe { Outbound::new(self.link, self.number, envelope, Protocol::BySize, source, Some(request)) },
+            false,
+        )
+    }
+
+    /// Fills `sink` from the peer's memory.
+    ///
+    /// # Safety
+    /// `sink` stays valid, and is left to us, until the request completes.
+    #[inline]
+    pub unsafe fn get(&self, sink: Sink, address: u64, key: &RemoteKey, request: Request) -> Status {
+        let len = sink.size();
+        let mapped = match key.check(address, len, Access::READ) {
+            _ if len == 0 => return Status::OK,
+            Err(status) => return status,
+            Ok(mapped) => mapped,
+        };
+        if let (Some(place), Sink::Bytes(to)) = (mapped, &sink)
+            && self.worker().engine().is_settled(self.link)
+        {
+            // SAFETY: the place has been checked, and the caller promises the rest.
+            unsafe { ptr::copy(place.as_ptr(), to.as_ptr().cast(), len) };
+            fence(Ordering::Acquire);
+            return Status::OK;
+        }
+        self.wait_for_room();
+        request.expect(Pattern { tag: 0, mask: 0 }, sink);
+        request.accept(TagInfo { tag: 0, len });
+        self.worker().engine().get(self.link, Remote { address, region: key.id() }, len, request)
+    }
+
+    /// Applies `atomic` to a word of the peer's. With `fetch`, the old value is stored there when the request
+    /// completes. Without, it returns the result at once, and a flush waits for its effect.
+    ///
+    /// # Safety
+    /// The place for the old value has room for the word, and is left to us until the request completes.
+    #[inline]
+    pub unsafe fn atomic(
+        &self,
+        atomic: Atomic,
+        address: u64,
+        key: &RemoteKey,
+        fetch: Option<(NonNull<u8>, Request)>,
+    ) -> Status {
+        let len = atomic.width as usize;
+        if !address.is_multiple_of(len as u64) {
+            log::error!(
+                "an atomic on {len} bytes needs an address that is a multiple of {len}, and {address:#x} is not"
+            );
+            return Status::INVALID_PARAM;
+        }
+        match key.check(address, len, Access::all()) {
+            Err(status) => return status,
+            Ok(Some(place)) if self.worker().engine().is_settled(self.link) => {
+                // SAFETY: the place has been checked, and the caller promises the rest.
+                unsafe {
+                    let old = atomic.apply(place);
+                    fetch.inspect(|(to, _)| arch::copy(&old[..len], to.as_ptr()));
+                }
+                return Status::OK;
+            }
+            Ok(_) => self.wait_for_room(),
+        }
+        let request = fetch.map(|(to, request)| {
+            request.expect(Pattern { tag: 0, mask: 0 }, Sink::Bytes(NonNull::slice_from_raw_parts(to, len)));
+            request.accept(TagInfo { tag: 0, len });
+            request
+        });
+        self.worker()
+            .engine()
+            .post_word(self.link, WordOp::atomic(atomic, Remote { address, region: key.id() }, request))
+    }
+
+    /// Holds back a caller that posts faster than the peer takes, and never waits for anything.
+    #[inline]
+    fn wait_for_room(&self) {
+        while self.worker().engine().is_backed_up(self.link) {
+            if self.worker().progress_without_callbacks() == 0 {
+                std::thread::yield_now();
+            }
+        }
+    }
+}
+
+impl Worker {
+    /// Orders later puts and atomics after earlier ones to the same peer. Lanes and mapped memory keep that order
+    /// among themselves, so only the processor has to be told.
+    pub fn fence(&self) {
+        fence(Ordering::SeqCst);
+    }
+}
