@@ -56,7 +56,7 @@ fn read(file: &Path) -> Result<Vec<Line>> {
     let bytes = fs::read(file).with_context(|| format!("cannot read the batch file {}", file.display()))?;
     let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
     let mut lines = Vec::new();
-    for (number, line) in (1..).zip(text.lines()) {
+    for (number, line) in (1..).zip(text.lines().flat_map(|line| line.split('\r'))) {
         let mut words = line.split_whitespace().take_while(|word| !word.starts_with('#'));
         let Some(name) = words.next() else { continue };
         let place = format!("{}:{number}", file.display());

@@ -24,6 +24,8 @@ const SIZE_BITS: std::ops::RangeInclusive<u32> = 3..=22;
 const TIME_PER_TEST: Duration = Duration::from_millis(150);
 /// On a slow machine the tests get shorter, so as to end by then.
 const TIME_FOR_ALL: Duration = Duration::from_secs(20);
+/// How much later a test may still start, on a machine where even the shortest ones take too long.
+const GRACE: Duration = Duration::from_secs(6);
 
 const HEADINGS: [&str; 6] = ["transport", "size", "median (us)", "99% (us)", "MiB/s", "messages/s"];
 const CSV_HEADINGS: [&str; 6] = ["transport", "bytes", "median_us", "p99_us", "mib_per_s", "messages_per_s"];
@@ -90,6 +92,7 @@ impl Sweep {
         pattern: Pattern,
         size: usize,
     ) -> Result<Figures> {
+        ensure!(self.deadline.elapsed() < GRACE, "out of time, as this machine is too busy; try when it is idle");
         let test = Test { kind: Kind::Tag, pattern };
         let (iterations, warm_up, window) = (u64::MAX, u64::MAX, test.default_window());
         let params = Params { test, size, iterations, warm_up, window, wildcard: false, unexpected: false };
