@@ -30,6 +30,9 @@ impl Link {
     /// Makes progress until `condition` holds, or the peer is lost.
     #[inline(always)]
     pub fn wait_until(&self, condition: impl Fn() -> bool) -> Result<()> {
+        if condition() {
+            return Ok(());
+        }
         let mut polls = 0_u32;
         self.worker().progress_until(|| {
             polls = polls.wrapping_add(1);

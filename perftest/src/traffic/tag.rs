@@ -19,6 +19,7 @@ pub struct Tagged<'a, const SYNCHRONOUS: bool> {
     /// What both sides send. It has no zero, and its period is a prime, so that a missing or misplaced part shows.
     message: Rc<[u8]>,
     window: usize,
+    receive_window: usize,
     pattern: Pattern,
     unexpected: bool,
     sends: VecDeque<Sending<Rc<[u8]>>>,
@@ -30,28 +31,25 @@ pub struct Tagged<'a, const SYNCHRONOUS: bool> {
 
 impl<'a, const SYNCHRONOUS: bool> Tagged<'a, SYNCHRONOUS> {
     pub fn new(link: &'a Link, params: &Params) -> Self {
+        let receive_window = (RECEIVE_BYTES / params.size.max(1)).max(2).min(params.window);
         Self {
             link,
             message: (0..params.size).map(|index| (index % 251) as u8 + 1).collect(),
             window: params.window,
+            receive_window,
             pattern: if params.wildcard { Pattern::ANY } else { TAG.into() },
             unexpected: params.unexpected,
             sends: VecDeque::new(),
             receives: VecDeque::new(),
             filled: Vec::new(),
-            wiped: Vec::new(),
+            wiped: vec![vec![0; params.size]; receive_window],
         }
     }
 
     #[inline(always)]
     fn post_receive(&mut self) {
-        let buffer = self.filled.pop().unwrap_or_else(|| self.wiped_buffer());
+        let buffer = self.filled.pop().or_else(|| self.wiped.pop()).expect("the window has a buffer for each");
         self.receives.push_back(self.link.worker().start_receive(self.pattern, buffer));
-    }
-
-    #[cold]
-    fn wiped_buffer(&mut self) -> Vec<u8> {
-        self.wiped.pop().unwrap_or_else(|| vec![0; self.message.len()])
     }
 
     #[inline(never)]
@@ -82,7 +80,7 @@ impl<const SYNCHRONOUS: bool> Traffic for Tagged<'_, SYNCHRONOUS> {
     }
 
     fn receive_window(&self) -> usize {
-        (RECEIVE_BYTES / self.message.len().max(1)).max(2).min(self.window)
+        self.receive_window
     }
 
     #[inline(always)]
@@ -98,12 +96,12 @@ impl<const SYNCHRONOUS: bool> Traffic for Tagged<'_, SYNCHRONOUS> {
             self.link.wait_until(|| self.link.worker().peek(self.pattern).is_some())?;
             self.post_receive();
         }
-        let receiving = self.receives.pop_front().expect("a message is expected");
-        self.link.wait_until(|| receiving.is_done())?;
-        let (result, buffer) = receiving.wait();
+        let oldest = self.receives.front().expect("a message is expected");
+        self.link.wait_until(|| oldest.is_done())?;
+        let (result, buffer) = self.receives.pop_front().expect("it is still there").wait();
         let (arrived, sent) = (result?.len, buffer.len());
-        ensure!(arrived == sent, "a message of {sent} bytes arrived with {arrived}; please report this fault of rucx");
         self.filled.push(buffer);
+        ensure!(arrived == sent, "a message of {sent} bytes arrived with {arrived}; please report this fault of rucx");
         Ok(())
     }
 

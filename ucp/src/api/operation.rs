@@ -2,6 +2,7 @@
 
 use std::mem::{self, ManuallyDrop};
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::ptr;
 
 use super::Worker;
 use crate::Status;
@@ -35,9 +36,19 @@ impl<B> Operation<B> {
     }
 
     #[inline(always)]
-    pub fn wait(mut self) -> (Status, TagInfo, B) {
-        let status = self.worker.raw().wait(self.request);
-        (status, self.request.info(), self.buffer.take().expect("an operation is consumed once"))
+    pub fn wait(self) -> (Status, TagInfo, B) {
+        if !self.is_done() {
+            self.worker.raw().wait(self.request);
+        }
+        // Taken apart, not dropped: `Drop` needs the whole in memory, and copying it there stalls the processor.
+        let mut this = ManuallyDrop::new(self);
+        let (request, buffer) = (this.request, this.buffer.take().expect("an operation is consumed once"));
+        // SAFETY: `this` is never used or dropped after this.
+        let worker = unsafe { ptr::read(&this.worker) };
+        let outcome = (request.status(), request.info(), buffer);
+        // SAFETY: the request is this worker's, and has completed.
+        unsafe { worker.raw().recycle(request) };
+        outcome
     }
 
     #[cold]
