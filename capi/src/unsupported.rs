@@ -2,7 +2,7 @@
 //!
 //! Clients bind at load time, so one missing symbol would stop a program that never calls it.
 
-use std::ffi::{c_int, c_long, c_uint, c_void};
+use std::ffi::{c_int, c_long, c_void};
 use std::{process, ptr};
 
 use rucx_ucs::Status;
@@ -64,62 +64,14 @@ fn report(function: &str) {
 }
 
 unsupported! {
-    // Sleeping.
-    /// Gives the descriptor that becomes readable when an armed worker has work.
-    fn ucp_worker_get_efd(worker: ucp_worker_h, fd: *mut c_int) -> ucs_status_t;
-    /// Prepares to sleep. `UCS_ERR_BUSY` means that progress must be called first.
-    fn ucp_worker_arm(worker: ucp_worker_h) -> ucs_status_t;
-    /// Sleeps until the worker has work.
-    fn ucp_worker_wait(worker: ucp_worker_h) -> ucs_status_t;
-    /// May pause until the memory at `address` changes.
-    fn ucp_worker_wait_mem(worker: ucp_worker_h, address: *mut c_void);
-    /// Wakes a worker, from any thread.
-    fn ucp_worker_signal(worker: ucp_worker_h) -> ucs_status_t;
-
     // Endpoints.
     /// Estimates how long a transfer would take.
     fn ucp_ep_evaluate_perf(ep: ucp_ep_h, param: *const ucp_ep_evaluate_perf_param_t,
         attr: *mut ucp_ep_evaluate_perf_attr_t) -> ucs_status_t;
 
-    // Listeners.
-    /// Starts to wait for clients.
-    fn ucp_listener_create(worker: ucp_worker_h, params: *const ucp_listener_params_t,
-        listener_p: *mut ucp_listener_h) -> ucs_status_t;
-    /// Stops waiting for clients.
-    fn ucp_listener_destroy(listener: ucp_listener_h);
-    /// Reports facts about a listener.
-    fn ucp_listener_query(listener: ucp_listener_h, attr: *mut ucp_listener_attr_t) -> ucs_status_t;
-    /// Turns a client away.
-    fn ucp_listener_reject(listener: ucp_listener_h, conn_request: ucp_conn_request_h) -> ucs_status_t;
-    /// Reports facts about a waiting client.
-    fn ucp_conn_request_query(conn_request: ucp_conn_request_h, attr: *mut ucp_conn_request_attr_t) -> ucs_status_t;
-
     // Requests.
     /// Takes an unused request from a worker, or returns NULL.
     fn ucp_request_alloc(worker: ucp_worker_h) -> *mut c_void;
-
-    // Streams.
-    /// Appends bytes to an endpoint's stream.
-    fn ucp_stream_send_nbx(ep: ucp_ep_h, buffer: *const c_void, count: usize,
-        param: *const ucp_request_param_t) -> ucs_status_ptr_t;
-    /// The older form of `ucp_stream_send_nbx`.
-    fn ucp_stream_send_nb(ep: ucp_ep_h, buffer: *const c_void, count: usize, datatype: ucp_datatype_t,
-        cb: ucp_send_callback_t, flags: c_uint) -> ucs_status_ptr_t;
-    /// Receives the next bytes of a stream. `length` is set if it completes at once.
-    fn ucp_stream_recv_nbx(ep: ucp_ep_h, buffer: *mut c_void, count: usize, length: *mut usize,
-        param: *const ucp_request_param_t) -> ucs_status_ptr_t;
-    /// The older form of `ucp_stream_recv_nbx`.
-    fn ucp_stream_recv_nb(ep: ucp_ep_h, buffer: *mut c_void, count: usize, datatype: ucp_datatype_t,
-        cb: ucp_stream_recv_callback_t, length: *mut usize, flags: c_uint) -> ucs_status_ptr_t;
-    /// How a stream receive stands, with its length once it has ended.
-    fn ucp_stream_recv_request_test(request: *mut c_void, length_p: *mut usize) -> ucs_status_t;
-    /// Lends the next bytes of a stream in place, or returns NULL if there are none.
-    fn ucp_stream_recv_data_nb(ep: ucp_ep_h, length: *mut usize) -> ucs_status_ptr_t;
-    /// Gives back bytes that were lent.
-    fn ucp_stream_data_release(ep: ucp_ep_h, data: *mut c_void);
-    /// Lists endpoints with stream data waiting. Returns how many, or a negative status.
-    fn ucp_stream_worker_poll(worker: ucp_worker_h, poll_eps: *mut ucp_stream_poll_ep_t, max_eps: usize,
-        flags: c_uint) -> isize;
 
     // Communication from GPU kernels.
     /// Creates a list of local buffers.

@@ -108,11 +108,13 @@ case_groups! {
         seccomp_no_cma
         seccomp_one_side
         stock_address_refused
+        stream_bytes
         tag_over_2gib
         tag_over_4gib
         threads_one_worker
         threads_serialized
         threads_single
+        wakeup_ping_pong
         unexpected_budget
         worker_strangers
         wrong_secret
@@ -189,6 +191,7 @@ case_groups! {
         damaged_address
         kill_leaves_nothing
         kill_leaves_nothing_of_tags
+        listener_strangers
         pid_ipc_namespaces
         pid_namespaces
         put_out_of_range
@@ -210,10 +213,7 @@ case_groups! {
         #[ignore = "needs a feature that rucx does not have yet"]
         over shm: Shm, tcp: Tcp
     ) {
-        listener_strangers
-        stream_bytes
         tag_cancel_send
-        wakeup_ping_pong
     }
 
     mod timed(

@@ -36,11 +36,6 @@ impl<T> Lendable<T> {
         Self { inside: false.into(), detour: false.into(), loan: Mutex::new(None), value: value.into() }
     }
 
-    /// Unwraps the value.
-    pub fn into_inner(self) -> T {
-        self.value.into_inner()
-    }
-
     /// The owner's access. Waits for a loan to end.
     ///
     /// # Safety
@@ -81,7 +76,7 @@ impl<T> Lendable<T> {
     fn lend<R>(&self, patient: bool, work: impl FnOnce(&mut T) -> R) -> Option<R> {
         // The first registration takes milliseconds, so the owner is not held up for it. Later ones cost nothing.
         let registered = membarrier(MembarrierCommand::RegisterPrivateExpedited).is_ok();
-        let mut permanent_since = self.loan.lock();
+        let mut permanent_since = if patient { self.loan.lock() } else { self.loan.try_lock()? };
         self.detour.store(true, SeqCst);
         if permanent_since.is_none() && !(registered && membarrier(MembarrierCommand::PrivateExpedited).is_ok()) {
             *permanent_since = Some(Instant::now());
@@ -162,7 +157,7 @@ mod tests {
             }
             (owned, borrower.join().unwrap())
         });
-        assert_eq!(counter.into_inner(), owned + borrowed as u64);
+        assert_eq!(counter.value.into_inner(), owned + borrowed as u64);
     }
 
     #[test]

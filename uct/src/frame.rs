@@ -2,7 +2,7 @@
 
 use std::ptr::NonNull;
 
-use crate::LinkId;
+use crate::{LinkId, News};
 
 /// The highest kind that a protocol may use. Lanes keep the rest for themselves.
 pub const MAX_KIND: u8 = 0x7f;
@@ -53,4 +53,7 @@ pub unsafe trait Handler<T> {
 
     /// `link` has opened or ended, or has made [`Node::needs_ticks`](crate::Node::needs_ticks) true.
     fn changed(&mut self, link: LinkId, state: &mut T);
+
+    /// Something has happened at a listener, or on a visit to one.
+    fn news(&mut self, news: News);
 }

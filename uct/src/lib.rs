@@ -11,12 +11,15 @@ mod link;
 mod node;
 mod resources;
 mod shm;
+mod sleep;
 mod tcp;
 
 pub use address::{Address, Identity, Reach, WorkerId};
+pub use connect::{Introduction, News, Visitor};
 pub use frame::{Flow, Frame, Handler, MAX_KIND, Receiver};
 pub use lane::{Lane, Ticket};
 pub use link::{End, Link, LinkId};
 pub use node::Node;
 pub use resources::{Resource, Resources};
 pub use shm::{Allocation, Direct, Locator, Share, Span, Step, Window};
+pub use sleep::Alarm;

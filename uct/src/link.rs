@@ -21,7 +21,18 @@ pub struct Link<T> {
     pub(crate) end: Option<Box<End>>,
 }
 
+impl<T: Default> Link<T> {
+    pub(crate) fn new(peer: Identity) -> Self {
+        Self { state: T::default(), lane: Lane::default(), peer, address: None, resource: 0, end: None }
+    }
+}
+
 impl<T> Link<T> {
+    /// Whether it is known who is at the other end. It is not for the link of a visit.
+    pub fn has_peer(&self) -> bool {
+        self.peer.id().0 != 0
+    }
+
     /// Who is at the other end.
     pub fn peer(&self) -> &Identity {
         &self.peer

@@ -1,21 +1,26 @@
 //! One worker's links, and the polling that serves them.
 
 use std::mem::MaybeUninit;
+use std::net::SocketAddr;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::{Arc, LazyLock};
+use std::time::Duration;
 
 use hashbrown::HashMap;
 use rucx_ucs::pool::{Key, Slab};
 use rucx_ucs::{Error, Result};
 use rustix::event::Timespec;
 use rustix::event::epoll::{self, EventData, EventFlags};
+use zerocopy::FromZeros;
 
-use crate::connect::{Connector, Outcome, Route};
+use crate::connect::{Connector, Outcome, Report, Route};
 use crate::lane::Kind;
 use crate::link::Fault;
-use crate::shm::ShmPoller;
+use crate::shm::{Doorbell, ShmPoller};
 use crate::tcp::{self, TcpPoller};
-use crate::{Address, End, Handler, Identity, Lane, Link, LinkId, Locator, Resources, Window, WorkerId};
+use crate::{
+    Address, Alarm, End, Handler, Identity, Lane, Link, LinkId, Locator, Resources, Visitor, Window, WorkerId,
+};
 
 /// Polls between two rounds of chores, when none of them is pressing.
 const CHORES_EVERY: u32 = 64;
@@ -24,6 +29,8 @@ const REVIEW_EVERY: u32 = 4096;
 /// For how many polls the owner itself looks out for a connection that it has reason to expect. That spares it the
 /// wait for the async thread, which may have to share its core.
 const EXPECTANT_POLLS: u32 = 10_000;
+/// How long a server leaves the dialing to its client, which may be behind a firewall.
+const CLIENTS_HEAD_START: Duration = Duration::from_secs(1);
 /// Bounds one look at the control set.
 const MAX_CONTROL_ROUNDS: usize = 64;
 
@@ -51,8 +58,8 @@ pub struct Node<T> {
 
 impl<T: Default> Node<T> {
     /// A node with a new address, on which it listens.
-    pub fn new(resources: Arc<Resources>) -> Result<Self> {
-        let connector = Connector::new(resources)?;
+    pub fn new(resources: Arc<Resources>, may_sleep: bool) -> Result<Self> {
+        let connector = Connector::new(resources, may_sleep)?;
         let tcp = TcpPoller::new().and_then(|tcp| {
             epoll::add(&connector, &tcp, EventData::new_u64(TCP_HAS_INPUT), EventFlags::ONESHOT)?;
             Ok(tcp)
@@ -113,18 +120,21 @@ impl<T: Default> Node<T> {
     }
 
     fn add_link(&mut self, peer: Identity) -> LinkId {
-        let link = Link { state: T::default(), lane: Lane::default(), peer, address: None, resource: 0, end: None };
-        let link = self.links.insert(link);
+        let link = self.links.insert(Link::new(peer));
         self.by_peer.insert(peer.id(), link);
         link
     }
 
     /// Starts to open `link`, unless that has happened.
     pub fn connect(&mut self, link: LinkId, handler: &mut impl Handler<T>) {
+        self.connect_after(Duration::ZERO, link, handler);
+    }
+
+    fn connect_after(&mut self, delay: Duration, link: LinkId, handler: &mut impl Handler<T>) {
         let Some(address) = self.links[link].address.take() else { return };
         let outcome = match address.identity.id() == self.address().identity.id() {
             true => Some(self.connector.own_lane()),
-            false => self.connector.dial(*address),
+            false => self.connector.dial(*address, delay),
         };
         match outcome {
             Some(outcome) => self.conclude(outcome, handler),
@@ -140,11 +150,6 @@ impl<T: Default> Node<T> {
         let resources = &self.connector.resources;
         (resources.list()[self.links[link].resource].transport != "tcp")
             .then(|| Window::open(locator, len, resources))?
-    }
-
-    /// Whether `link` was never needed, by us or by the peer.
-    pub fn is_untouched(&self, link: LinkId) -> bool {
-        self.links[link].address.is_some()
     }
 
     fn conclude(&mut self, Outcome { peer, lane }: Outcome, handler: &mut impl Handler<T>) {
@@ -177,7 +182,7 @@ impl<T: Default> Node<T> {
                     epoll::add(&self.connector, socket, event, EventFlags::IN)?;
                 }
                 self.has_own_lane |= lane.socket().is_none();
-                self.shm.add(link);
+                self.shm.add(link, lane);
             }
             Kind::Tcp(lane) => self.tcp.add(link, lane)?,
         }
@@ -206,12 +211,26 @@ impl<T: Default> Node<T> {
         handler.changed(id, &mut link.state);
     }
 
-    /// Drops a link that has ended or is [untouched](Self::is_untouched).
+    /// Drops a link that has ended, or that stands for a visit.
     pub fn forget(&mut self, link: LinkId) {
-        assert!(self.links[link].end.is_some() || self.is_untouched(link));
-        if let Some(untouched) = self.links.remove(link).filter(|link| link.end.is_none()) {
-            self.by_peer.remove(&untouched.peer.id());
+        let link = self.links.remove(link).expect("the link is in use");
+        assert!(link.end.is_some() || !link.has_peer());
+    }
+
+    /// Closes every link in order, and returns their states. The node must not be polled afterwards.
+    pub fn shut_down(&mut self) -> Vec<T> {
+        let (mut states, mut sockets) = (Vec::new(), Vec::new());
+        for id in self.links.keys_where(|_| true) {
+            let Some(Link { state, lane, end, .. }) = self.links.remove(id) else { continue };
+            match lane.0 {
+                Kind::Shm(lane) if end.is_none() => lane.say_farewell(),
+                Kind::Tcp(lane) if end.is_none() => sockets.push(*lane),
+                _ => {}
+            }
+            states.push(state);
         }
+        tcp::linger(sockets);
+        states
     }
 
     /// Delivers frames that have arrived. Returns zero if nothing had.
@@ -236,6 +255,7 @@ impl<T: Default> Node<T> {
             return 0;
         }
         let polled = lane.poll(&mut handler.receiver(id, state));
+        lane.tell_of_room();
         polled.unwrap_or_else(|fault| {
             self.fail(id, fault, handler);
             1
@@ -309,7 +329,8 @@ impl<T: Default> Node<T> {
 
     /// Looks at every lane, for a caller that will not poll again soon.
     pub fn poll_all(&mut self, handler: &mut impl Handler<T>) -> usize {
-        self.answer_doorbell(self.shm.doorbell.take() | u64::MAX, handler) + self.poll_tcp(handler)
+        self.shm.doorbell.silence();
+        self.answer_doorbell(Doorbell::ALL, handler) + self.poll_tcp(handler)
     }
 
     /// Handles connections that are being made or have been closed. Returns zero if there were none.
@@ -329,8 +350,11 @@ impl<T: Default> Node<T> {
                     bits => {
                         let has_lane =
                             |peer| self.by_peer.get(&peer).is_some_and(|&link| self.links[link].lane.is_open());
-                        if let Some(outcome) = self.connector.on_event(Key::from_bits(bits), has_lane) {
-                            self.conclude(outcome, handler);
+                        match self.connector.on_event(Key::from_bits(bits), has_lane) {
+                            Some(Report::Lane(outcome)) => self.conclude(outcome, handler),
+                            Some(Report::News(news)) => handler.news(news),
+                            Some(Report::FailedVisit(link, error)) => self.abandon(link, error, handler),
+                            None => {}
                         }
                     }
                 }
@@ -379,22 +403,89 @@ impl<T: Default> Node<T> {
     }
 }
 
-impl<T> AsFd for Node<T> {
-    fn as_fd(&self) -> BorrowedFd<'_> {
-        self.connector.as_fd()
+/// Listeners, and visits to them.
+impl<T: Default> Node<T> {
+    /// Starts to wait for clients. Returns the listener's key, and the address that it got.
+    pub fn open_listener(&mut self, address: SocketAddr) -> Result<(Key, SocketAddr)> {
+        self.connector.open_listener(address)
+    }
+
+    /// Turns away the clients that have not been reported yet.
+    pub fn close_listener(&mut self, listener: Key) {
+        self.connector.close_listener(listener);
+    }
+
+    /// Lets a client in. It dials `link`; we do so only if it takes long, which finds out whether it is still there.
+    pub fn welcome(&mut self, link: LinkId, visitor: Visitor, handler: &mut impl Handler<T>) {
+        visitor.welcome(self.address());
+        self.connect_after(CLIENTS_HEAD_START, link, handler);
+    }
+
+    /// Starts a visit to a listener. The link stands for it and never opens: it ends if the visit fails.
+    pub fn visit(
+        &mut self,
+        server: SocketAddr,
+        from: Option<SocketAddr>,
+        number: u32,
+        client_id: u64,
+        handler: &mut impl Handler<T>,
+    ) -> LinkId {
+        let link = self.links.insert(Link::new(Identity::new_zeroed()));
+        if let Err(error) = self.connector.visit(link, server, from, number, client_id) {
+            self.abandon(link, error, handler);
+        }
+        (self.expectant_polls, self.until_chores) = (EXPECTANT_POLLS, 1);
+        link
+    }
+
+    /// Ends the link of a visit, if it is still there.
+    pub fn abandon(&mut self, link: LinkId, error: Error, handler: &mut impl Handler<T>) {
+        if self.links.get(link).is_some() {
+            self.end(link, End { error, orderly: false }, handler);
+        }
+    }
+
+    /// A link to the peer of `link` that has ended so, while `link` itself goes on.
+    pub fn ended_copy(&mut self, link: LinkId, end: End) -> LinkId {
+        let Link { peer, resource, .. } = self.links[link];
+        self.links.insert(Link { resource, end: Some(Box::new(end)), ..Link::new(peer) })
     }
 }
 
-impl<T> Drop for Node<T> {
-    fn drop(&mut self) {
-        let mut sockets = Vec::new();
-        for link in self.links.keys_where(|link| link.end.is_none()) {
-            match std::mem::take(&mut self.links[link].lane.0) {
-                Kind::Shut => {}
-                Kind::Shm(lane) => lane.say_farewell(),
-                Kind::Tcp(lane) => sockets.push(*lane),
+/// Sleeping, for a node that was made for it.
+impl<T: Default> Node<T> {
+    /// What its owner sleeps on.
+    pub fn new_alarm(&self) -> Result<Alarm> {
+        let alarm = Alarm::new(Arc::clone(&self.shm.doorbell), [self.connector.as_fd(), self.tcp.as_fd()]);
+        alarm.map_err(|cause| Error::os("create an epoll set", cause))
+    }
+
+    /// Keeps the owner from sleeping through what the async thread has done for it.
+    pub fn wake_owner(&self) {
+        self.shm.doorbell.wake();
+    }
+
+    /// Has the alarm go off at the next input, and when one of the `blocked` links has room. The caller must then
+    /// try those again. Returns `false` if there is work already.
+    pub fn arm(&mut self, blocked: &[LinkId], handler: &mut impl Handler<T>) -> bool {
+        if self.attend(handler) > 0 || !self.tcp.drop_favourite(&self.links) {
+            return false;
+        }
+        for &id in blocked {
+            match self.links.get(id).filter(|link| link.end.is_none()).map(|link| &link.lane.0) {
+                Some(Kind::Shm(lane)) => lane.want_room(),
+                Some(Kind::Tcp(lane)) if lane.output.is_holding() => self.tcp.want_room(&self.links, id),
+                _ => {}
             }
         }
-        tcp::linger(sockets);
+        // The alarm reports the network from now on, so the next poll must look at it.
+        self.until_chores = 1;
+        self.shm.doorbell.arm()
+    }
+}
+
+impl<T> AsFd for Node<T> {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.connector.as_fd()
     }
 }

@@ -6,11 +6,11 @@ use std::ffi::{c_uint, c_void};
 use std::ptr;
 use std::rc::Rc;
 
-use rucx_ucp::raw::{ActiveMessage, ActivePayload, ActiveSend, Completion, Protocol};
+use rucx_ucp::raw::{ActiveMessage, ActivePayload, ActiveSend, Protocol};
 use rucx_ucp::{Result, Status};
 
 use super::datatype::{self, Buffer};
-use super::operation::{Operation, function, on_sent};
+use super::operation::{Operation, on_sent, on_sized};
 use super::worker::Worker;
 use super::{endpoint, invalid, logged};
 use crate::abi::*;
@@ -41,7 +41,7 @@ impl Descriptors {
         Ok(Self { by_address: RefCell::default(), serial: Cell::new(0), alignment })
     }
 
-    fn add(&self, mut payload: ActivePayload) -> (*mut c_void, u64) {
+    pub fn add(&self, mut payload: ActivePayload) -> (*mut c_void, u64) {
         let (mut name, mut skip) = (None, 0);
         let address = match &mut payload {
             ActivePayload::Offered(_) => ptr::from_mut(&mut **name.insert(Box::new(0))),
@@ -61,7 +61,7 @@ impl Descriptors {
 
     fn take(&self, address: *mut c_void) -> Result<ActivePayload> {
         let Described { mut payload, skip, .. } = self.by_address.borrow_mut().remove(&address).ok_or_else(|| {
-            invalid(format!("{address:p} is not the data of an active message that this worker's handler has kept"))
+            invalid(format!("{address:p} is not data that this worker has lent, or it has been given back"))
         })?;
         if let ActivePayload::Bytes(bytes) = &mut payload {
             bytes.drain(..skip);
@@ -82,7 +82,7 @@ impl Worker {
         }
     }
 
-    fn give_up(&self, address: *mut c_void, status: Status) {
+    pub fn give_up(&self, address: *mut c_void, status: Status) {
         match self.descriptors.take(address) {
             Ok(ActivePayload::Offered(offered)) => self.core.decline(offered, status),
             Ok(ActivePayload::Bytes(_)) => {}
@@ -265,14 +265,6 @@ pub unsafe extern "C" fn ucp_am_send_nb(
     unsafe { send(ep, id, &[], buffer, flags | UCP_AM_SEND_FLAG_EAGER, Operation::from_callback(cb)) }
 }
 
-unsafe fn on_fetched(done: &Completion) {
-    // SAFETY: this trampoline is only paired with such callbacks.
-    unsafe {
-        function::<ucp_am_recv_data_nbx_callback_t>(done)
-            .inspect(|call| call(done.handle, done.status, done.info.len, done.data[1]))
-    };
-}
-
 /// Receives the data that a handler was shown. For data that waits at the sender, a request is always returned.
 ///
 /// # Safety
@@ -288,7 +280,7 @@ pub unsafe extern "C" fn ucp_am_recv_data_nbx(
     // SAFETY: the caller's promise.
     unsafe {
         let (Worker { core, descriptors, .. }, mut operation) =
-            (Worker::from_handle(worker), Operation::from_param(param, on_fetched));
+            (Worker::from_handle(worker), Operation::from_param(param, on_sized));
         core.serialized(|| {
             let known = descriptors
                 .by_address

@@ -17,6 +17,7 @@ use crate::abi::*;
 pub struct Context {
     pub core: rucx_ucp::Context,
     pub layout: RequestLayout,
+    pub may_sleep: bool,
     /// The transport and the device of each resource. `ucp_ep_query` hands them out.
     pub resource_names: Vec<[CString; 2]>,
     /// By handle. What is left here is unmapped with the context.
@@ -53,7 +54,15 @@ impl Context {
             [resource.transport, &resource.device].map(|name| CString::new(name).expect("names come from C"))
         };
         let resource_names = core.resources().iter().map(names).collect();
-        Ok(Self { core, layout, resource_names, regions: Mutex::default(), name: name.unwrap_or("rucx".into()).into() })
+        let may_sleep = features.unwrap_or(0) & UCP_FEATURE_WAKEUP != 0;
+        Ok(Self {
+            core,
+            layout,
+            may_sleep,
+            resource_names,
+            regions: Mutex::default(),
+            name: name.unwrap_or("rucx".into()).into(),
+        })
     }
 }
 

@@ -6,12 +6,12 @@ use std::rc::Rc;
 
 use libc::FILE;
 use rucx_ucp::raw::{Endpoint, ErrorHandler};
-use rucx_ucp::{Error, Result, Status};
+use rucx_ucp::{Result, Status};
 
 use super::context::Context;
 use super::operation::{self, Operation, on_sent};
 use super::worker::{Worker, unpack_address};
-use super::{invalid, logged, status_of, text};
+use super::{invalid, listener, logged, status_of, text};
 use crate::abi::*;
 
 /// # Safety
@@ -59,14 +59,20 @@ unsafe fn configure(ep: ucp_ep_h, params: *const ucp_ep_params_t) {
 unsafe fn create(worker: &Worker, params: *const ucp_ep_params_t) -> Result<ucp_ep_h> {
     // SAFETY: the caller's promise, and a worker stays in its box.
     unsafe {
-        if (*params).field_mask & (UCP_EP_PARAM_FIELD_SOCK_ADDR | UCP_EP_PARAM_FIELD_CONN_REQUEST) != 0 {
-            let message =
-                "connecting through a listener is not supported by this version of rucx; use worker addresses";
-            return Err(Error::new(Status::UNSUPPORTED, message));
-        }
-        let address = field!(params.address if UCP_EP_PARAM_FIELD_REMOTE_ADDRESS);
-        let address = address.ok_or_else(|| invalid("ucp_ep_create needs UCP_EP_PARAM_FIELD_REMOTE_ADDRESS"))?;
-        let ep = handle(&worker.core.connect(unpack_address(address)?)?);
+        let endpoint = if let Some(server) = field!(params.sockaddr if UCP_EP_PARAM_FIELD_SOCK_ADDR) {
+            let from =
+                field!(params.local_sockaddr if UCP_EP_PARAM_FIELD_LOCAL_SOCK_ADDR).map(|from| listener::from_c(from));
+            let flags = field!(params.flags if UCP_EP_PARAM_FIELD_FLAGS).unwrap_or(0);
+            let client_id = if flags & UCP_EP_PARAMS_FLAGS_SEND_CLIENT_ID != 0 { worker.client_id } else { 0 };
+            worker.core.visit(listener::from_c(server)?, from.transpose()?, client_id)
+        } else if let Some(visitor) = field!(params.conn_request if UCP_EP_PARAM_FIELD_CONN_REQUEST) {
+            worker.core.accept(*Box::from_raw(visitor.cast()))
+        } else if let Some(address) = field!(params.address if UCP_EP_PARAM_FIELD_REMOTE_ADDRESS) {
+            worker.core.connect(unpack_address(address)?)
+        } else {
+            Err(invalid("ucp_ep_create needs a worker's address, a socket address or a connection request"))
+        };
+        let ep = handle(&endpoint?);
         configure(ep, params);
         Ok(ep)
     }
@@ -128,12 +134,19 @@ pub unsafe extern "C" fn ucp_ep_query(ep: ucp_ep_h, attr: *mut ucp_ep_attr_t) ->
                 let step = offset_of!(ucp_transport_entry_t, device_name);
                 let len = list.entry_size.min(size_of_val(&entry)) / step * step;
                 list.entries.cast::<u8>().copy_from_nonoverlapping((&raw const entry).cast(), len);
-                (*attr).transports.num_entries = 1;
+                (*attr).transports.num_entries = endpoint.has_peer().into();
             }
-        });
-        let wants_sockets =
-            (*attr).field_mask & (UCP_EP_ATTR_FIELD_LOCAL_SOCKADDR | UCP_EP_ATTR_FIELD_REMOTE_SOCKADDR) != 0;
-        if wants_sockets { Status::NOT_CONNECTED } else { Status::OK }
+            let Some((local, remote)) = endpoint.sockets() else {
+                let wanted =
+                    (*attr).field_mask & (UCP_EP_ATTR_FIELD_LOCAL_SOCKADDR | UCP_EP_ATTR_FIELD_REMOTE_SOCKADDR) != 0;
+                return if wanted { Status::NOT_CONNECTED } else { Status::OK };
+            };
+            report!(attr {
+                local_sockaddr if UCP_EP_ATTR_FIELD_LOCAL_SOCKADDR => listener::to_c(local),
+                remote_sockaddr if UCP_EP_ATTR_FIELD_REMOTE_SOCKADDR => listener::to_c(remote),
+            });
+            Status::OK
+        })
     }
 }
 

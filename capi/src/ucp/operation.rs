@@ -24,6 +24,15 @@ pub unsafe fn on_sent(done: &Completion) {
     unsafe { function::<ucp_send_nbx_callback_t>(done).inspect(|call| call(done.handle, done.status, done.data[1])) };
 }
 
+/// For the data of a stream or an active message.
+pub unsafe fn on_sized(done: &Completion) {
+    // SAFETY: this trampoline is only paired with such callbacks.
+    unsafe {
+        function::<ucp_stream_recv_nbx_callback_t>(done)
+            .inspect(|call| call(done.handle, done.status, done.info.len, done.data[1]))
+    };
+}
+
 unsafe fn on_sent_old(done: &Completion) {
     // SAFETY: this trampoline is only paired with such callbacks.
     unsafe { function::<ucp_send_callback_t>(done).inspect(|call| call(done.handle, done.status)) };
@@ -65,9 +74,16 @@ impl Operation {
     /// For the older calls that take a send callback.
     #[inline(always)]
     pub fn from_callback(cb: ucp_send_callback_t) -> Self {
-        let callback =
-            cb.map(|function| Callback { call: on_sent_old, data: [function as *mut c_void, ptr::null_mut()] });
-        Self { callback, ..Self::default() }
+        Self::with_function(cb.map(|function| function as *mut c_void), on_sent_old)
+    }
+
+    /// For the older calls, whose callbacks take no user data.
+    #[inline(always)]
+    pub fn with_function(function: Option<*mut c_void>, trampoline: Trampoline) -> Self {
+        Self {
+            callback: function.map(|function| Callback { call: trampoline, data: [function, ptr::null_mut()] }),
+            ..Self::default()
+        }
     }
 
     /// Gives `start` a request, and turns the status that it returns into the call's result.

@@ -3,7 +3,7 @@
 use std::ffi::{c_int, c_void};
 
 use rucx_ucp::Status;
-use rucx_ucp::raw::Request;
+use rucx_ucp::raw::{self, Request};
 
 use super::worker::Worker;
 use super::{invalid, logged};
@@ -101,17 +101,25 @@ pub unsafe extern "C" fn ucp_request_cancel(worker: ucp_worker_h, request: *mut 
 /// # Safety
 /// UCX's rules.
 #[inline(always)]
-unsafe fn give_back(request: *mut c_void, keep_callback: bool) {
+pub unsafe fn give_back(request: *mut c_void, keep_callback: bool) -> Status {
     // SAFETY: the caller's promise. A caller's own request has no worker, and nothing to give back.
     unsafe {
         let request = Request::from_handle(request);
-        if let Some(worker) = request.worker().as_ref() {
-            worker.serialized(
-                #[inline(always)]
-                move || worker.free(request, keep_callback),
-            );
+        let Some(worker) = request.worker().as_ref() else { return request.status() };
+        if worker.is_shared() {
+            give_back_locked(worker, request, keep_callback)
+        } else {
+            worker.free(request, keep_callback)
         }
     }
+}
+
+/// # Safety
+/// UCX's rules.
+#[inline(never)]
+unsafe fn give_back_locked(worker: &raw::Worker, request: Request, keep_callback: bool) -> Status {
+    // SAFETY: the caller's promise.
+    worker.serialized(|| unsafe { worker.free(request, keep_callback) })
 }
 
 /// Gives a request back. Its operation goes on, without the callback.
@@ -121,7 +129,7 @@ unsafe fn give_back(request: *mut c_void, keep_callback: bool) {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ucp_request_free(request: *mut c_void) {
     // SAFETY: the caller's promise.
-    unsafe { give_back(request, false) }
+    unsafe { give_back(request, false) };
 }
 
 /// Gives a request back. Its operation goes on, with the callback.
@@ -131,5 +139,5 @@ pub unsafe extern "C" fn ucp_request_free(request: *mut c_void) {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ucp_request_release(request: *mut c_void) {
     // SAFETY: the caller's promise.
-    unsafe { give_back(request, true) }
+    unsafe { give_back(request, true) };
 }

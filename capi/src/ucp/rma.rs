@@ -20,11 +20,15 @@ unsafe fn put(ep: ucp_ep_h, buffer: Buffer, address: u64, rkey: ucp_rkey_h, oper
         let worker = endpoint.worker();
         let key = match memory::key(rkey) {
             Ok(key) => key,
+            // Nothing to move needs no key.
+            Err(_) if buffer.count == 0 => return status_ptr(Status::OK),
             Err(error) => return status_ptr(logged(error)),
         };
         let general = || {
             operation.run(worker, |request| {
-                buffer.source().map_or_else(logged, |source| endpoint.put(source, address, key, request))
+                buffer
+                    .source()
+                    .map_or_else(logged, |source| endpoint.put(source, address, key, operation.immediate, request))
             })
         };
         worker.serialized(
@@ -37,7 +41,7 @@ unsafe fn put(ep: ucp_ep_h, buffer: Buffer, address: u64, rkey: ucp_rkey_h, oper
                     |bytes| endpoint.put_short(bytes.as_ref(), address, key),
                 ) {
                     Ok(true) => status_ptr(Status::OK),
-                    Ok(false) if operation.immediate => status_ptr(Status::NO_RESOURCE),
+
                     Ok(false) => general(),
                     Err(status) => status_ptr(status),
                 }
@@ -49,7 +53,9 @@ unsafe fn put(ep: ucp_ep_h, buffer: Buffer, address: u64, rkey: ucp_rkey_h, oper
 /// # Safety
 /// UCX's rules.
 unsafe fn get(ep: ucp_ep_h, buffer: Buffer, address: u64, rkey: ucp_rkey_h, operation: Operation) -> ucs_status_ptr_t {
-    if operation.immediate {
+    if buffer.count == 0 && rkey.is_null() {
+        return status_ptr(Status::OK);
+    } else if operation.immediate {
         return status_ptr(Status::NO_RESOURCE);
     }
     // SAFETY: the caller's promise.
@@ -69,12 +75,11 @@ unsafe fn get(ep: ucp_ep_h, buffer: Buffer, address: u64, rkey: ucp_rkey_h, oper
 /// # Safety
 /// `started` is what an operation without a callback has just returned.
 unsafe fn implicit(started: ucs_status_ptr_t) -> Status {
-    let status = ptr_status(started);
-    if status == Status::IN_PROGRESS {
+    match ptr_status(started) {
         // SAFETY: the caller's promise.
-        unsafe { super::request::ucp_request_free(started) };
+        Status::IN_PROGRESS => unsafe { super::request::give_back(started, false) },
+        status => status,
     }
-    status
 }
 
 /// Writes to a peer's memory. It completes when the buffer may be reused, and a flush waits for its effect.

@@ -4,7 +4,7 @@ use std::ffi::{c_int, c_void};
 use std::ptr;
 
 use rucx_ucp::Status;
-use rucx_ucp::raw::{self, Callback, Completion, Endpoint, Message, Pattern, Request, SendMode, Sink, TagInfo};
+use rucx_ucp::raw::{self, Completion, Endpoint, Message, Pattern, Request, SendMode, Sink, TagInfo};
 
 use super::datatype::Buffer;
 use super::operation::{Operation, function, on_sent};
@@ -37,9 +37,10 @@ unsafe fn on_received_old(done: &Completion) {
 /// The older receives always return a request.
 #[inline(always)]
 fn old_receive(cb: ucp_tag_recv_callback_t) -> Operation {
-    let callback =
-        cb.map(|function| Callback { call: on_received_old, data: [function as *mut c_void, ptr::null_mut()] });
-    Operation { callback, always_request: true, ..Operation::default() }
+    Operation {
+        always_request: true,
+        ..Operation::with_function(cb.map(|function| function as *mut c_void), on_received_old)
+    }
 }
 
 /// Sends a message that needs no request, if this is one and the worker needs no lock.

@@ -19,6 +19,7 @@ pub struct Worker {
     pub core: raw::Worker,
     pub context: ucp_context_h,
     pub descriptors: Descriptors,
+    pub client_id: u64,
     thread_mode: ucs_thread_mode_t,
     name: String,
 }
@@ -57,9 +58,17 @@ impl Worker {
             other => return Err(invalid(format!("the thread mode {other} is not one of UCS_THREAD_MODE_*"))),
         };
         let descriptors = Descriptors::new(alignment)?;
-        let core = raw::Worker::new(&shared.core, threads, shared.layout)?;
+        let core = raw::Worker::new(
+            &shared.core,
+            raw::Options { threads, may_sleep: shared.may_sleep, layout: shared.layout },
+        )?;
+        // SAFETY: the caller's promise.
+        let client_id = unsafe {
+            super::sleep::join_external_set(&core, params)?;
+            field!(params.client_id if UCP_WORKER_PARAM_FIELD_CLIENT_ID).unwrap_or(0)
+        };
         let name = name.map_or_else(|| core.identity().to_string(), Into::into);
-        Ok(Self { core, context, descriptors, thread_mode, name })
+        Ok(Self { core, context, descriptors, client_id, thread_mode, name })
     }
 
     /// A copy that `ucp_worker_release_address` frees.

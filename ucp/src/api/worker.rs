@@ -39,7 +39,10 @@ pub(super) struct WeakWorker(Weak<Shared>);
 impl Worker {
     /// A worker with a new address.
     pub fn new(context: &Context) -> Result<Self> {
-        let raw = raw::Worker::new(context, Threads::OneAtATime, RequestLayout::default())?;
+        let raw = raw::Worker::new(
+            context,
+            raw::Options { threads: Threads::OneAtATime, may_sleep: false, layout: RequestLayout::default() },
+        )?;
         Ok(Self(Rc::new(Shared { raw, detached: Detached::default(), context: context.clone() })))
     }
 

@@ -39,9 +39,7 @@ impl Inbox<'_> {
         let key = self.open_transfer(payload, Purpose::Active(word))?;
         let transfer = &mut self.core.inbound[key];
         let len = transfer.len;
-        if transfer.start_holding() {
-            self.core.hoard.hold(Hoard::cost(len));
-        } else {
+        if !transfer.start_holding() {
             self.announce_offered(word, Body::Transfer(key, len));
         }
         self.check_arrival(key)
@@ -55,7 +53,7 @@ impl Inbox<'_> {
 
     fn announce(&mut self, word: ActiveWord, header: SmallVec<[u8; 64]>, body: Body) {
         let cost = Hoard::cost(header.len() + if let Body::Bytes(data) = &body { data.len() } else { 0 });
-        self.core.hoard.hold(cost);
+        self.core.hoard.for_handlers += cost;
         self.peer.holds += usize::from(word.reply_to().is_some());
         self.core.events.push_back(Event::Active(Box::new(Arrival { link: self.link, word, header, body, cost })));
     }

@@ -2,7 +2,10 @@
 //!
 //! A buffer goes back to its owner only after the lane has been dropped, or has let go of it.
 
-use rucx_uct::{Lane, LinkId};
+use std::mem::take;
+use std::time::{Duration, Instant};
+
+use rucx_uct::{Lane, Link, LinkId};
 
 use super::inbound::{Inbound, Stage};
 use super::origin::Awaited;
@@ -10,6 +13,9 @@ use super::peer::Job;
 use super::{Engine, Event, Peer};
 use crate::Status;
 use crate::raw::Request;
+
+/// How long a worker that is being destroyed waits for room to tell its peers that their messages have arrived.
+const LAST_CALL: Duration = Duration::from_secs(1);
 
 impl Engine {
     /// Connects now, and has the endpoint `number` told when the link ends.
@@ -50,9 +56,8 @@ impl Engine {
         }
 
         // The peer may have finished its part just before it went.
-        let (passed, stuck) = std::mem::take(&mut peer.passing)
-            .into_iter()
-            .partition::<Vec<_>, _>(|(ticket, _)| lane.has_passed(*ticket));
+        let (passed, stuck) =
+            take(&mut peer.passing).into_iter().partition::<Vec<_>, _>(|(ticket, _)| lane.has_passed(*ticket));
         let is_copied = |transfer: &Inbound| match (transfer.stage, lane.direct()) {
             (Stage::Pulling(share), Some(direct)) => transfer.link == id && direct.is_copied(share),
             _ => false,
@@ -65,14 +70,15 @@ impl Engine {
         let sends = core.outbound.keys_where(|send| send.link == id);
         let transfers =
             core.inbound.keys_where(|transfer| transfer.link == id && !matches!(transfer.stage, Stage::Over));
-        let awaited = std::mem::take(&mut peer.origin.awaited);
+        let awaited = take(&mut peer.origin.awaited);
         let lost_data = sends.iter().any(|&key| core.outbound[key].request.is_some())
             || peer.queue.iter().any(|job| matches!(job, Job::Word(_) | Job::Get(..)))
             || awaited.iter().any(|awaited| matches!(awaited, Awaited::Value(_)))
             || peer.origin.long_gets > 0
             // A peer that leaves in order has given up its memory, and what was still on its way there.
             || (!orderly && (peer.origin.unconfirmed || !awaited.is_empty()));
-        let failed_operation = lost_data || !transfers.is_empty();
+        let failed_operation =
+            lost_data || !transfers.is_empty() || peer.inlets.values().any(|inlet| !inlet.receives.is_empty());
         let awaited = awaited.into_iter().filter_map(|awaited| match awaited {
             Awaited::Value(request) => {
                 core.complete(request, status);
@@ -80,16 +86,28 @@ impl Engine {
             }
             Awaited::Flush(flush) => Some(Job::Flush(flush)),
         });
-        let rest: Vec<_> =
-            stuck.into_iter().map(|(_, job)| job).chain(awaited).chain(std::mem::take(&mut peer.queue)).collect();
+        let rest: Vec<_> = stuck.into_iter().map(|(_, job)| job).chain(awaited).chain(take(&mut peer.queue)).collect();
         sends.into_iter().for_each(|key| core.end_job(Job::Send(key), peer, status));
         transfers.into_iter().for_each(|key| core.fail_transfer(key, status));
         rest.into_iter().for_each(|job| core.end_job(job, peer, if lost_data { status } else { Status::OK }));
+        peer.stream_landing.inspect(|receive| core.complete(receive.request, status));
+        peer.inlets.values_mut().for_each(|inlet| core.end_receives(inlet, status));
+        core.visits.retain(|_, visit| *visit != id);
         core.events.extend(peer.endpoints.keys().map(|&number| Event::Failed(id, number)));
 
-        let endpoints = std::mem::take(&mut peer.endpoints);
-        let Peer { is_due, holds, failure_is_known, .. } = *peer;
-        *peer = Peer { endpoints, is_due, holds, failure_is_known, lost_data, wound_up: true, ..Peer::default() };
+        let (endpoints, inlets) = (take(&mut peer.endpoints), take(&mut peer.inlets));
+        let Peer { is_due, holds, failure_is_known, stream_bytes, .. } = *peer;
+        *peer = Peer {
+            endpoints,
+            inlets,
+            stream_bytes,
+            is_due,
+            holds,
+            failure_is_known,
+            lost_data,
+            wound_up: true,
+            ..Peer::default()
+        };
         peer.origin.fault = lost_data.then_some(status);
         self.report(id, failed_operation);
         self.forget_if_unused(id);
@@ -98,7 +116,7 @@ impl Engine {
 
     fn forget_if_unused(&mut self, id: LinkId) {
         let peer = &self.link(id).state;
-        if peer.endpoints.is_empty() && peer.holds == 0 && (peer.wound_up || self.node.is_untouched(id)) {
+        if peer.endpoints.is_empty() && peer.holds == 0 && peer.wound_up {
             self.node.forget(id);
         }
     }
@@ -106,11 +124,26 @@ impl Engine {
     /// The caller keeps the endpoint alive until it has left the engine.
     pub fn remove_endpoint(&mut self, id: LinkId, number: u32) {
         self.link(id).state.endpoints.remove(&number);
+        self.drop_inlet(id, number);
         self.forget_if_unused(id);
     }
 
+    pub(super) fn drop_inlet(&mut self, id: LinkId, number: u32) {
+        if let Some(mut inlet) = self.link(id).state.inlets.remove(&number) {
+            self.core.end_receives(&mut inlet, Status::CANCELED);
+            self.stream_taken(id, inlet.held());
+        }
+    }
+
+    /// Tells the partner of an endpoint that is being closed, after all that it has sent.
+    pub fn tell_partner(&mut self, id: LinkId, number: u32) {
+        if self.link(id).end().is_none() {
+            self.enqueue(id, Job::Close(number));
+        }
+    }
+
     /// Cancels the sends of the endpoint `number`, without waiting for the peer.
-    pub fn cancel_sends(&mut self, id: LinkId, number: u32) {
+    pub fn cancel_sends(&mut self, id: LinkId, number: u32, status: Status) {
         let sends =
             self.core.outbound.keys_where(|send| send.link == id && send.endpoint == number && send.request.is_some());
         if sends.is_empty() {
@@ -123,20 +156,44 @@ impl Engine {
         }
         for key in sends {
             link.state.controls.extend(self.core.outbound[key].abort_frame());
-            self.core.end_job(Job::Send(key), &mut link.state, Status::CANCELED);
+            self.core.end_job(Job::Send(key), &mut link.state, status);
         }
         self.start(id);
     }
 
-    /// Closes all links. Returns the receives that were left over.
-    pub fn into_requests(self) -> Vec<Request> {
-        let Self { node, core, .. } = self;
-        drop(node);
-        let matched = core.inbound.iter().filter_map(|(_, transfer)| transfer.receive);
-        let completed = core.events.iter().filter_map(|event| match event {
-            Event::Complete(request, _) => Some(*request),
-            _ => None,
-        });
-        matched.chain(completed).chain(core.posted.into_all()).collect()
+    /// Gives the peers a moment to take the control frames that their sends wait for.
+    fn send_last_controls(&mut self) {
+        let deadline = Instant::now() + LAST_CALL;
+        loop {
+            self.advance_all();
+            let waiting = |link: &&Link<Peer>| link.lane.is_open() && !link.state.controls.is_empty();
+            let nudged =
+                self.node.links().iter().map(|(_, link)| link).filter(waiting).map(|link| link.lane.nudge()).count();
+            if nudged == 0 || Instant::now() > deadline {
+                return;
+            }
+            std::thread::sleep(Duration::from_millis(1));
+            self.node.attend(&mut self.core);
+        }
+    }
+
+    /// Closes all links. Returns the receives that were left over, and all that must be dropped outside the engine.
+    pub fn stop(&mut self) -> (Vec<Request>, impl Sized + use<>) {
+        self.send_last_controls();
+        let (peers, core) = (self.node.shut_down(), &mut self.core);
+        let (inbound, outbound, events) = (take(&mut core.inbound), take(&mut core.outbound), take(&mut core.events));
+        let streaming = peers
+            .iter()
+            .flat_map(|peer| peer.inlets.values().flat_map(|inlet| &inlet.receives).chain(&peer.stream_landing));
+        let matched = inbound.iter().filter_map(|(_, transfer)| transfer.receive);
+        let completed = events
+            .iter()
+            .filter_map(|event| if let Event::Complete(request, _) = event { Some(*request) } else { None });
+        let receives = streaming
+            .map(|receive| receive.request)
+            .chain(matched)
+            .chain(completed)
+            .chain(take(&mut core.posted).into_all());
+        (receives.collect(), (peers, outbound, events))
     }
 }

@@ -22,7 +22,7 @@ pub struct Flush {
 impl Peer {
     /// Moves on a flush that has reached the front of the queue. Returns whether it has left that.
     pub(super) fn send_flush(&mut self, flush: &Option<Rc<Flush>>, lane: &mut Lane) -> bool {
-        if !self.streams.is_empty() || !self.origin.may_write() {
+        if (flush.is_some() && self.has_data_to_send()) || !self.origin.may_write() {
             return false;
         }
         if self.origin.is_settled() {

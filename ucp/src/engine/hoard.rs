@@ -11,15 +11,19 @@ use super::{Core, Engine, Peer};
 /// What a held message costs beyond its payload.
 const ENVELOPE: usize = 64;
 
+const MIN_FOR_HANDLERS: usize = 1 << 20;
+
 pub struct Hoard {
     bytes: usize,
+    /// The part that waits only for the owner to run handlers.
+    pub for_handlers: usize,
     budget: usize,
     throttled: Vec<LinkId>,
 }
 
 impl Hoard {
     pub fn new(budget: usize) -> Self {
-        Self { bytes: 0, budget, throttled: Vec::new() }
+        Self { bytes: 0, for_handlers: 0, budget, throttled: Vec::new() }
     }
 
     /// The amount to hold, and later release, for a message of `len` bytes.
@@ -35,8 +39,13 @@ impl Hoard {
         self.bytes = self.bytes.saturating_sub(cost);
     }
 
-    pub fn is_over_budget(&self) -> bool {
-        self.bytes > self.budget
+    pub fn budget(&self) -> usize {
+        self.budget
+    }
+
+    /// Whether the async thread should leave input in the lanes, where it holds its senders back.
+    pub fn handlers_are_behind(&self) -> bool {
+        self.for_handlers > self.budget.max(MIN_FOR_HANDLERS)
     }
 }
 
@@ -44,7 +53,7 @@ impl Core {
     /// Holds a tagged message of `len` bytes from `peer`.
     pub(super) fn hoard_from(&mut self, link: LinkId, peer: &mut Peer, len: usize) {
         self.hoard.hold(Hoard::cost(len));
-        if self.hoard.is_over_budget() && !std::mem::replace(&mut peer.throttled, true) {
+        if self.hoard.bytes > self.hoard.budget && !std::mem::replace(&mut peer.throttled, true) {
             self.hoard.throttled.push(link);
             self.steer(link, peer, Control::new(kind::THROTTLE, 1, 0));
         }

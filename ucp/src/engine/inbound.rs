@@ -208,10 +208,9 @@ impl Inbox<'_> {
 }
 
 impl Core {
-    /// Ends an eager transfer that has no receive.
+    /// Ends the transfer of an eager active message.
     fn take_held(&mut self, key: Key) -> Result<Vec<u8>, Status> {
         let transfer = self.inbound.remove(key).expect("the transfer is open");
-        self.hoard.release(Hoard::cost(transfer.len));
         transfer.status.into_result().map(|()| transfer.held.unwrap_or_default())
     }
 
@@ -244,6 +243,7 @@ impl Core {
         if transfer.held.is_some() {
             self.hoard.release(Hoard::cost(transfer.len));
         }
+        let unwatched = transfer.receive.is_some_and(Request::is_unwatched);
         if let Some(receive) = transfer.receive {
             if let Some(held) = transfer.held.as_ref().filter(|_| !transfer.status.is_error()) {
                 receive.write(0, held, self.on_async_thread);
@@ -252,6 +252,13 @@ impl Core {
         }
 
         let Some(peer) = peer else { return };
+        if transfer.held.is_some() {
+            // The hoard may have shrunk enough to relax.
+            self.make_due(link, peer);
+        }
+        if matches!(transfer.purpose, Purpose::Get) {
+            peer.origin.note_unwatched(unwatched, transfer.status);
+        }
         peer.origin.long_gets -= usize::from(matches!(transfer.purpose, Purpose::Get));
         if let Some(picker) = peer.picker.as_mut().filter(|_| transfer.timed) {
             picker.finished(transfer.len);

@@ -2,10 +2,10 @@
 
 use std::ptr::NonNull;
 
-use rucx_uct::{Flow, Frame, Handler, LinkId, Receiver};
+use rucx_uct::{Flow, Frame, Handler, LinkId, News, Receiver};
 
 use super::wire::{ActiveWord, Control, kind};
-use super::{Core, Peer};
+use super::{Core, Event, Peer};
 
 /// The receiver for one link. A method that returns `None` has found the frame invalid.
 pub struct Inbox<'a> {
@@ -25,6 +25,10 @@ unsafe impl Handler<Peer> for Core {
     fn changed(&mut self, link: LinkId, peer: &mut Peer) {
         self.make_due(link, peer);
     }
+
+    fn news(&mut self, news: News) {
+        self.events.push_back(Event::News(Box::new(news)));
+    }
 }
 
 impl Receiver for Inbox<'_> {
@@ -39,11 +43,16 @@ impl Receiver for Inbox<'_> {
     }
 
     fn landing(&mut self, kind: u8, word: u64, len: usize) -> Option<NonNull<u8>> {
-        (kind == kind::DATA).then(|| self.place_for_data(word, len))?
+        match kind {
+            kind::DATA => self.place_for_data(word, len),
+            kind::STREAM => self.place_for_stream(word, len),
+            _ => None,
+        }
     }
 
-    fn landed(&mut self, _: u8, word: u64, len: usize) -> Flow {
-        self.data_landed(word, len).unwrap_or(Flow::Invalid)
+    fn landed(&mut self, kind: u8, word: u64, len: usize) -> Flow {
+        if kind == kind::DATA { self.data_landed(word, len) } else { self.stream_landed(word, len) }
+            .unwrap_or(Flow::Invalid)
     }
 }
 
@@ -58,6 +67,7 @@ fn other_frame(core: &mut Core, link: LinkId, peer: &mut Peer, kind: u8, word: u
         kind::ACTIVE => inbox.active(ActiveWord(word), payload),
         kind::ACTIVE_HEADER => inbox.active_header(payload),
         kind::ACTIVE_OFFER => inbox.active_offer(ActiveWord(word), payload),
+        kind::STREAM => Some(inbox.stream(word, payload)),
         kind::PUT => inbox.put(word, payload),
         kind::PUT_OFFER => inbox.put_offer(word, payload),
         kind::GET => inbox.get(word, payload),
@@ -73,6 +83,10 @@ impl Inbox<'_> {
             kind::STREAM_IT | kind::SHARE_IT | kind::DONE => self.answer_to_offer(control)?,
             kind::ABORT => self.abort(control.word, control.status())?,
             kind::THROTTLE => self.peer.throttles_us = control.word != 0,
+            kind::PAUSE => self.peer.pauses_our_streams = control.word != 0,
+            kind::CLOSED => {
+                self.core.events.push_back(Event::PartnerClosed(self.link, self.peer.partner_of(control.word as u32)))
+            }
             kind::GET_OFFER => self.get_offered(control)?,
             kind::GET_WORD => return self.get_word(control),
             kind::CONFIRM => return Some(self.confirm()),

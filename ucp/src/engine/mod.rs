@@ -13,11 +13,13 @@ mod inbound;
 mod inbox;
 mod origin;
 mod outbound;
+mod partner;
 mod peer;
 mod picker;
 mod queue;
 mod rendezvous;
 mod service;
+mod stream;
 mod tag;
 mod target;
 mod wire;
@@ -26,6 +28,7 @@ use std::collections::VecDeque;
 
 pub use active::Arrival;
 pub use atomic::{Atomic, AtomicOp, Width};
+use hashbrown::HashMap;
 pub use origin::{Remote, WordOp};
 pub use outbound::{Envelope, Outbound, Protocol};
 pub use peer::Peer;
@@ -34,8 +37,9 @@ use rucx_ucs::async_thread::Cause;
 use rucx_ucs::callback_queue::CallbackQueue;
 use rucx_ucs::pool::Slab;
 use rucx_ucs::settings::{RndvScheme, Threshold};
-use rucx_uct::{Frame, Link, LinkId, Node};
+use rucx_uct::{Frame, Link, LinkId, News, Node};
 pub use service::Shared;
+pub use stream::StreamReceive;
 pub use tag::Body;
 pub use wire::{ActiveWord, MAX_ACTIVE_HEADER, kind};
 
@@ -56,6 +60,9 @@ pub enum Event {
     Active(Box<Arrival>),
     /// The endpoint with this number has lost its peer.
     Failed(LinkId, u32),
+    /// The partner of the endpoint with this number has been closed.
+    PartnerClosed(LinkId, u32),
+    News(Box<News>),
 }
 
 /// See the [module](self).
@@ -84,6 +91,10 @@ pub struct Core {
     regions: Regions,
     /// Links that have had one-sided operations since the last tick.
     unconfirmed: Vec<LinkId>,
+    /// Endpoints, by link and number, that have got stream data.
+    readable: VecDeque<(LinkId, u32)>,
+    /// The links of visits to listeners that have not been answered, by the numbers of their endpoints.
+    visits: HashMap<u32, LinkId>,
     thresholds: Threshold,
     scheme: RndvScheme,
 }
@@ -120,7 +131,7 @@ enum Turn {
 }
 
 impl Engine {
-    fn new(context: &Context) -> Result<Self> {
+    fn new(context: &Context, may_sleep: bool) -> Result<Self> {
         let settings = &context.resources.settings;
         let core = Core {
             posted: Posted::default(),
@@ -134,10 +145,12 @@ impl Engine {
             outbound: Slab::default(),
             regions: Regions::default(),
             unconfirmed: Vec::new(),
+            readable: VecDeque::new(),
+            visits: HashMap::new(),
             thresholds: settings.rndv_thresh,
             scheme: settings.rndv_scheme,
         };
-        Ok(Self { node: Node::new(context.resources.clone())?, core, pace: Pace::default() })
+        Ok(Self { node: Node::new(context.resources.clone(), may_sleep)?, core, pace: Pace::default() })
     }
 
     /// A link that an endpoint or a hold keeps alive.
@@ -185,8 +198,20 @@ impl Engine {
             }
         }
         self.core.due.truncate(kept);
+        self.relax();
         self.keep_watch();
         count
+    }
+
+    /// Prepares for the owner's sleep. Returns `false` if there is work to do first.
+    pub fn arm(&mut self) -> bool {
+        // The other side of a direct copy rings no bell when it ends its part, but that is moments away.
+        let is_copying = |id: &LinkId| self.node.links().get(*id).is_some_and(|link| !link.state.pulls.is_empty());
+        if !self.core.events.is_empty() || self.core.due.iter().any(is_copying) {
+            return false;
+        }
+        let blocked = self.core.due.clone();
+        self.node.arm(&blocked, &mut self.core) && self.advance_all() == 0 && self.core.events.is_empty()
     }
 
     fn enqueue(&mut self, id: LinkId, job: Job) {
@@ -221,7 +246,7 @@ impl Engine {
         }
         let mut count = core.start_transfers(peer, lane);
         let mut steered = peer.send_controls(lane);
-        count += core.send_queued(id, peer, lane, crowded);
+        count += core.send_queued(id, peer, lane, crowded) + core.send_stream_data(peer, lane);
         if turn == Turn::Progress {
             count += core.stream(peer, lane, crowded) + core.push(peer, lane) + core.pull(peer, lane);
             steered += peer.send_controls(lane);
@@ -232,7 +257,9 @@ impl Engine {
         count += steered + core.complete_passed(peer, lane);
         if count > 0 {
             peer.origin.note_headway();
-        } else if turn == Turn::Progress && !peer.origin.is_settled() {
+        } else if turn == Turn::Progress
+            && (!peer.origin.is_settled() || (peer.origin.is_in_use && !peer.queue.is_empty()))
+        {
             peer.origin.note_idle_turn(lane, core.on_async_thread);
         }
         count

@@ -72,6 +72,8 @@ pub struct Origin {
     pub unconfirmed: bool,
     /// Whether the link is in [`Core::unconfirmed`].
     listed: bool,
+    /// Whether any has ever been queued.
+    pub is_in_use: bool,
     pub offered_puts: usize,
     pub long_gets: usize,
     pub awaited: std::collections::VecDeque<Awaited>,
@@ -94,6 +96,11 @@ impl Origin {
 
     pub fn is_settled(&self) -> bool {
         !self.unconfirmed && !self.is_waiting()
+    }
+
+    /// Leaves the failure of an operation that nobody watches to the next flush.
+    pub fn note_unwatched(&mut self, unwatched: bool, status: Status) {
+        self.fault = self.fault.or(status.into_result().err().filter(|_| unwatched));
     }
 
     pub fn note_headway(&mut self) {
@@ -168,9 +175,10 @@ impl Inbox<'_> {
                         self.core.on_async_thread,
                     );
                 }
+                self.peer.origin.note_unwatched(request.is_unwatched(), status);
                 self.core.complete(request, status);
             }
-            Awaited::Flush(None) => self.peer.origin.fault = self.peer.origin.fault.or(status.into_result().err()),
+            Awaited::Flush(None) => self.peer.origin.note_unwatched(true, status),
             Awaited::Flush(Some(flush)) => {
                 let status = self.peer.origin.fault.take().unwrap_or(status);
                 self.peer.passing.push_back((Default::default(), Job::Flushed(flush, status)));
@@ -251,6 +259,7 @@ impl Engine {
     #[inline(never)]
     fn post_job(&mut self, id: LinkId, request: Option<Request>, job: impl FnOnce(&mut Core) -> Job) -> Status {
         self.node.connect(id, &mut self.core);
+        self.link(id).state.origin.is_in_use = true;
         let refusal = self.refusal(id);
         let work = |engine: &mut Self| {
             let job = job(&mut engine.core);

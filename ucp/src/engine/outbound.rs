@@ -41,6 +41,8 @@ pub enum Envelope {
     },
     /// The data of a peer's get, from the region with this key. It has no first frame.
     Reply(u64),
+    /// Bytes of its endpoint's stream. It has no first frame either.
+    Stream,
 }
 
 impl Envelope {
@@ -72,7 +74,7 @@ impl Envelope {
             Self::Tag { tag, .. } => (tag, kind::TAG, kind::TAG_OFFER),
             Self::Active { word, .. } => (word.0, kind::ACTIVE, kind::ACTIVE_OFFER),
             Self::Put { address, .. } => (address, kind::PUT, kind::PUT_OFFER),
-            Self::Reply(_) => unreachable!("a reply is never queued"),
+            Self::Reply(_) | Self::Stream => unreachable!("these are never in the queue"),
         }
     }
 }
@@ -209,8 +211,8 @@ impl Outbound {
         offer
     }
 
-    /// Sends data under `word` while the lane takes it. Returns the number of frames.
-    pub fn send_data(&mut self, word: u64, peer: &mut Peer, lane: &mut Lane, on_async_thread: bool) -> usize {
+    /// Sends data as frames of `kind` and `word` while the lane takes it. Returns the number of frames.
+    pub fn send_data(&mut self, kind: u8, word: u64, peer: &mut Peer, lane: &mut Lane, on_async_thread: bool) -> usize {
         let (mut frames, stop) = (0, self.len.min(self.sent + MAX_IN_TURN));
         while self.sent < stop && !self.status.is_error() && (self.source.is_plain() || !on_async_thread) {
             let (offset, mut len) = (self.sent, lane.frame_limit(self.len - self.sent));
@@ -218,9 +220,9 @@ impl Outbound {
             let taken = unsafe {
                 match &mut self.source {
                     Source::Bytes(bytes) => {
-                        lane.send_borrowed(Frame { kind: kind::DATA, word, payload: &bytes.as_ref()[offset..][..len] })
+                        lane.send_borrowed(Frame { kind, word, payload: &bytes.as_ref()[offset..][..len] })
                     }
-                    pieces => lane.send_with(kind::DATA, word, len, |room| {
+                    pieces => lane.send_with(kind, word, len, |room| {
                         len = pieces.read(offset, room);
                         len
                     }),
@@ -231,7 +233,8 @@ impl Outbound {
             } else if len == 0 {
                 log::error!("a datatype packed nothing at offset {offset} of {}; its packed size is wrong", self.len);
                 self.status = Status::INVALID_PARAM;
-                peer.controls.push_back(Control::with_status(kind::ABORT, word, self.status));
+                peer.controls
+                    .extend((kind == kind::DATA).then(|| Control::with_status(kind::ABORT, word, self.status)));
             }
             self.sent += len;
             frames += 1;
@@ -270,7 +273,7 @@ impl Outbound {
             self.send_offer(key, lane, self.is_eager(terms.rendezvous_from), terms.crowded);
         }
         let Stage::Eager = self.stage else { return 0 };
-        let frames = self.send_data(EAGER, peer, lane, terms.on_async_thread);
+        let frames = self.send_data(kind::DATA, EAGER, peer, lane, terms.on_async_thread);
         if self.is_spent() && self.envelope.is_synchronous() && !self.status.is_error() {
             (self.stage, self.ticket) = (Stage::Unconfirmed, lane.ticket());
         } else if self.is_spent() {

@@ -10,6 +10,7 @@ use rucx_uct::{Lane, Ticket};
 use super::flush::Flush;
 use super::origin::{Origin, WordOp};
 use super::picker::Picker;
+use super::stream::{Inlet, StreamReceive};
 use super::wire::Control;
 use crate::Status;
 use crate::raw::Endpoint;
@@ -20,6 +21,8 @@ pub enum Job {
     /// A long get, with the key of its region.
     Get(Key, u64),
     Word(WordOp),
+    /// Tells the partner of the endpoint with this number that it has been closed.
+    Close(u32),
     /// Without one, it is the engine's own.
     Flush(Option<Rc<Flush>>),
     /// One link's part of a flush has ended so.
@@ -40,10 +43,14 @@ pub struct Peer {
     pub streams: VecDeque<Key>,
     /// Rendezvous sends whose direct copy we help with.
     pub pushes: VecDeque<Key>,
+    /// To the peer's gets. Nothing of our own may hold them up, nor wait for them.
+    pub replies: VecDeque<Key>,
     /// Jobs that are over once the lane has passed their ticket.
     pub passing: VecDeque<(Ticket, Job)>,
 
     pub origin: Origin,
+    pub stream_sends: VecDeque<Key>,
+    pub pauses_our_streams: bool,
 
     /// Whether one of the peer's puts or posted atomics has been refused since it last asked.
     pub refused_access: bool,
@@ -59,8 +66,18 @@ pub struct Peer {
     pub pulls: VecDeque<Key>,
     pub picker: Option<Box<Picker>>,
 
+    /// By the number of the endpoint.
+    pub inlets: HashMap<u32, Inlet>,
+    /// The receive that a stream's frame is landing in.
+    pub stream_landing: Option<StreamReceive>,
+    /// What all inlets hold.
+    pub stream_bytes: usize,
+    pub streams_paused: bool,
+
     pub endpoints: HashMap<u32, Rc<Endpoint>>,
     pub next_endpoint: u32,
+    /// Set once the worker has accepted a client of its own.
+    pub is_ourselves: bool,
     /// Queued events that will need an endpoint on this link.
     pub holds: usize,
     /// Whether the program has said that it deals with this peer's failure, or has been told of it.
@@ -71,15 +88,26 @@ pub struct Peer {
 }
 
 impl Peer {
+    /// Our number for the partner of the peer's endpoint `number`. Partners on one worker cannot share a number.
+    pub fn partner_of(&self, number: u32) -> u32 {
+        number ^ u32::from(self.is_ourselves && Endpoint::is_by_listener(number))
+    }
+
+    /// Whether any data is on its way outside the queue.
+    pub fn has_data_to_send(&self) -> bool {
+        !(self.streams.is_empty() && self.stream_sends.is_empty())
+    }
+
     /// Whether a flush has anything to wait for.
     pub fn has_output(&self, lane: &Lane) -> bool {
-        !(self.queue.is_empty() && self.streams.is_empty() && self.passing.is_empty()) || lane.is_holding()
+        !(self.controls.is_empty() && self.queue.is_empty() && !self.has_data_to_send() && self.passing.is_empty())
+            || lane.is_holding()
     }
 
     pub fn has_work(&self, lane: &Lane) -> bool {
         self.has_output(lane)
             || self.origin.is_waiting()
-            || !(self.controls.is_empty() && self.pushes.is_empty() && self.pulls.is_empty() && self.matched.is_empty())
+            || !(self.replies.is_empty() && self.pushes.is_empty() && self.pulls.is_empty() && self.matched.is_empty())
     }
 
     pub fn send_controls(&mut self, lane: &mut Lane) -> usize {

@@ -5,7 +5,7 @@ use rucx_uct::{Lane, LinkId};
 
 use super::outbound::{Stage, Terms};
 use super::peer::Job;
-use super::wire::MAX_SHORT;
+use super::wire::{Control, MAX_SHORT, kind};
 use super::{Core, Engine, Event, Outbound, Peer};
 use crate::Status;
 use crate::raw::Source;
@@ -27,6 +27,9 @@ impl Core {
                 Job::Send(key) => self.send_first(*key, peer, lane, crowded, &mut count),
                 Job::Get(key, region) => self.send_get(*key, *region, peer, lane),
                 Job::Word(op) => self.send_word(link, peer, lane, op),
+                Job::Close(number) => {
+                    !peer.has_data_to_send() && Control::new(kind::CLOSED, (*number).into(), 0).send(lane)
+                }
                 Job::Flush(flush) => peer.send_flush(flush, lane),
                 Job::Flushed(..) => unreachable!("that is past the queue"),
             };
@@ -43,7 +46,12 @@ impl Core {
 
     /// Returns whether the send has left the queue.
     fn send_first(&mut self, key: Key, peer: &mut Peer, lane: &mut Lane, crowded: bool, frames: &mut usize) -> bool {
-        let Some(is_put) = self.outbound.get(key).map(|send| send.envelope.is_put()) else { return true };
+        let Some(send) = self.outbound.get(key) else { return true };
+        let is_put = send.envelope.is_put();
+        if send.envelope.is_stream() {
+            peer.stream_sends.push_back(key);
+            return true;
+        }
         if is_put && !peer.origin.may_write() {
             return false;
         }
@@ -81,8 +89,8 @@ impl Core {
             Job::Word(op) => op.request.into_iter().for_each(|request| self.complete(request, status)),
             Job::Flush(flush) => flush.into_iter().for_each(|flush| self.end_flush(flush, status)),
             Job::Flushed(flush, own) => self.end_flush(flush, if own.is_error() { own } else { status }),
-            // It ends with its transfer.
-            Job::Get(..) => {}
+            // A get ends with its transfer.
+            Job::Get(..) | Job::Close(_) => {}
         }
     }
 
@@ -109,6 +117,7 @@ impl Engine {
         } else if immediate {
             return self.post_immediate(send);
         }
+        self.link(id).state.origin.is_in_use |= send.envelope.is_put();
         let key = self.core.outbound.insert(send);
         Ok(self.call(request, |engine| engine.enqueue(id, Job::Send(key))))
     }
@@ -119,10 +128,16 @@ impl Engine {
         let link = self.node.link(id).expect("the endpoint keeps its link");
         let (peer, lane) = (&mut link.state, &mut link.lane);
         lane.push_out();
-        let possible = peer.queue.is_empty() && peer.controls.is_empty() && lane.has_room_now();
+        let possible = peer.queue.is_empty()
+            && peer.controls.is_empty()
+            && lane.has_room_now()
+            && (peer.origin.may_write() || !send.envelope.is_put());
         let rendezvous_from = self.core.rendezvous_from(peer.throttles_us, lane);
         if !(possible && send.send_immediately(lane, rendezvous_from)) {
             return Err((Status::NO_RESOURCE, send.source));
+        }
+        if send.envelope.is_put() {
+            self.core.note_unconfirmed(id, peer);
         }
         lane.push_out();
         // A kernel that is short of memory may take less than it had room for.

@@ -1,5 +1,7 @@
 //! Moves the data of a matched offer: as a stream of frames, or by a direct copy that both sides work on.
 
+use std::collections::VecDeque;
+
 use rucx_ucs::pool::Key;
 use rucx_ucs::settings::RndvScheme;
 use rucx_uct::{Lane, Share, Span, Step};
@@ -110,7 +112,7 @@ impl Inbox<'_> {
             }
             (kind::STREAM_IT, Stage::Offered | Stage::Pushing(..)) => {
                 send.stage = Stage::Streaming(first);
-                self.peer.streams.push_back(key);
+                if send.request.is_some() { &mut self.peer.streams } else { &mut self.peer.replies }.push_back(key);
             }
             (kind::DONE, Stage::Offered | Stage::Pushing(..) | Stage::Unconfirmed) => {
                 (send.stage, send.status) = (Stage::Passing, control.status());
@@ -127,8 +129,19 @@ impl Inbox<'_> {
 impl Core {
     /// Sends data that the peer has asked for.
     pub(super) fn stream(&mut self, peer: &mut Peer, lane: &mut Lane, crowded: bool) -> usize {
+        self.stream_from(|peer| &mut peer.streams, peer, lane, crowded)
+            + self.stream_from(|peer| &mut peer.replies, peer, lane, crowded)
+    }
+
+    fn stream_from(
+        &mut self,
+        queue: impl Fn(&mut Peer) -> &mut VecDeque<Key>,
+        peer: &mut Peer,
+        lane: &mut Lane,
+        crowded: bool,
+    ) -> usize {
         let mut count = 0;
-        while let Some(&key) = peer.streams.front() {
+        while let Some(&key) = queue(peer).front() {
             if let Some(reply) = self.outbound.get_mut(key)
                 && let Stage::Admitted(word) = reply.stage
             {
@@ -140,13 +153,13 @@ impl Core {
             if let Some(send) = self.outbound.get_mut(key)
                 && let Stage::Streaming(word) = send.stage
             {
-                count += send.send_data(word, peer, lane, self.on_async_thread);
+                count += send.send_data(kind::DATA, word, peer, lane, self.on_async_thread);
                 if !send.is_spent() {
                     break;
                 }
                 send.let_pass(key, peer, lane);
             }
-            peer.streams.pop_front();
+            queue(peer).pop_front();
         }
         count
     }

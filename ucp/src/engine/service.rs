@@ -56,8 +56,9 @@ impl Pace {
 }
 
 impl Shared {
-    pub fn start(context: &Context) -> Result<Arc<Self>> {
-        let shared = Arc::new(Self { calls: CallbackQueue::new(4), engine: Lendable::new(Engine::new(context)?) });
+    pub fn start(context: &Context, may_sleep: bool) -> Result<Arc<Self>> {
+        let shared =
+            Arc::new(Self { calls: CallbackQueue::new(4), engine: Lendable::new(Engine::new(context, may_sleep)?) });
         let theirs = Arc::clone(&shared);
         // SAFETY: no other thread has the worker yet, and the async thread only borrows.
         let mut engine = unsafe { shared.engine.enter() };
@@ -68,24 +69,12 @@ impl Shared {
         Ok(shared)
     }
 
-    /// For an engine that has been [stopped](Engine::stop).
-    pub fn into_engine(mut self: Arc<Self>) -> Engine {
-        loop {
-            match Arc::try_unwrap(self) {
-                Ok(shared) => return shared.engine.into_inner(),
-                // Another thread is withdrawing a region.
-                Err(in_use) => self = in_use,
-            }
-            std::thread::yield_now();
-        }
-    }
-
     /// Returns once the engine will not touch the region again. Any thread may call it, outside the engine.
     pub fn withdraw_region(&self, key: u64) {
         let is_in_use = |engine: &mut Engine| {
             let in_use = engine.forget_region(key);
             if in_use {
-                engine.stand_in(&self.calls);
+                engine.stand_in(&self.calls, true);
             }
             in_use
         };
@@ -99,7 +88,7 @@ impl Shared {
         let owner_is_away = if cause == Cause::Again { self.calls.is_flagged() } else { self.calls.post(cause) };
         if owner_is_away {
             // The flag stays up, so the next event is served without delay.
-            self.engine.try_borrow(|engine| engine.stand_in(&self.calls)).is_none()
+            self.engine.try_borrow(|engine| engine.stand_in(&self.calls, false)).is_none()
         } else {
             cause == Cause::Readable
         }
@@ -153,14 +142,14 @@ impl Engine {
         (count, ticked)
     }
 
-    /// Makes progress in the owner's place, but for the callbacks.
-    fn stand_in(&mut self, calls: &CallbackQueue<Cause>) {
+    /// Makes progress in the owner's place, but for the callbacks. If it is `urgent`, no input is held back.
+    fn stand_in(&mut self, calls: &CallbackQueue<Cause>, urgent: bool) {
         self.core.on_async_thread = true;
         let (began, (mut total, _)) = (Instant::now(), self.take_calls(calls));
         let mut stop = Duration::ZERO;
         loop {
-            // Past the budget, input waits in the lanes, where it holds its senders back.
-            let polled = if self.core.hoard.is_over_budget() { 0 } else { self.node.poll_all(&mut self.core) };
+            let polled =
+                if urgent || !self.core.hoard.handlers_are_behind() { self.node.poll_all(&mut self.core) } else { 0 };
             let count = polled + self.advance_all();
             total += count;
             let elapsed = began.elapsed();
@@ -172,17 +161,19 @@ impl Engine {
             }
         }
         self.core.on_async_thread = false;
-        if !self.core.hoard.is_over_budget() {
+        if !self.core.hoard.handlers_are_behind() {
             self.node.rest();
+        }
+        if total > 0 {
+            self.node.wake_owner();
         }
         self.pace.saw_batch = false;
         let period = if total > 0 { BRISK } else { self.pace.slower() };
         self.pace.set(self.needs_ticks().then_some(period));
     }
 
-    /// Sends what can still be sent, and takes the engine away from the async thread.
-    pub fn stop(&mut self) {
-        self.pace.watch = None;
-        self.advance_all();
+    /// Takes the engine away from the async thread, once the result has been dropped outside the engine.
+    pub fn take_watch(&mut self) -> Option<Watch> {
+        self.pace.watch.take()
     }
 }

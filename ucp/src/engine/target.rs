@@ -2,6 +2,7 @@
 
 use std::ptr::{self, NonNull};
 use std::sync::Weak;
+use std::sync::atomic::{Ordering, fence};
 
 use hashbrown::HashMap;
 use rucx_ucs::arch;
@@ -65,6 +66,8 @@ fn refused<T>(address: u64, len: usize) -> Option<T> {
 impl Inbox<'_> {
     pub(super) fn put(&mut self, address: u64, payload: &[u8]) -> Option<Flow> {
         let (data, region) = U64::read_from_suffix(payload).ok()?;
+        // The program may be watching this memory from another thread, and must see earlier puts first.
+        fence(Ordering::Release);
         match self.core.regions.admit(region.get(), address, data.len(), Access::WRITE) {
             // SAFETY: the place was just admitted, and is not lane memory.
             Some(place) => unsafe { arch::copy(data, place.as_ptr()) },
@@ -75,6 +78,7 @@ impl Inbox<'_> {
 
     pub(super) fn put_offer(&mut self, address: u64, payload: &[u8]) -> Option<Flow> {
         let (offer, region) = U64::read_from_suffix(payload).ok()?;
+        fence(Ordering::Release);
         let key = self.open_transfer(offer, Purpose::Put { region: region.get(), place: None })?;
         let transfer = &mut self.core.inbound[key];
         let place = self.core.regions.admit(region.get(), address, transfer.len, Access::WRITE);
@@ -98,8 +102,7 @@ impl Inbox<'_> {
         // SAFETY: unmapping waits for a send whose envelope names the region.
         let mut reply = unsafe { Outbound::new(self.link, 0, envelope, Protocol::BySize, source, None) };
         reply.stage = if wants_offer != 0 { Stage::Admitted(key.get()) } else { Stage::Streaming(key.get()) };
-        // Not the queue: our own operations there may be waiting for the peer's replies.
-        self.peer.streams.push_back(self.core.outbound.insert(reply));
+        self.peer.replies.push_back(self.core.outbound.insert(reply));
         self.core.make_due(self.link, self.peer);
         Some(Flow::Enough)
     }

@@ -55,6 +55,12 @@ pub mod kind {
     pub const CONFIRM: u8 = 17;
     /// The status; the value. Answers come in the order of the frames that ask for them.
     pub const ANSWER: u8 = 18;
+    /// The endpoint's number; the next bytes of its stream.
+    pub const STREAM: u8 = 19;
+    /// Whether streams must wait; nothing.
+    pub const PAUSE: u8 = 20;
+    /// The number of an endpoint that was made through a listener and has been closed; nothing.
+    pub const CLOSED: u8 = 21;
     /// The lowest of the atomics: the address; the region's key, the operand and any expected value.
     pub const ATOMIC: u8 = 0x40;
     const WIDE: u8 = 8;

@@ -77,7 +77,7 @@ impl Endpoint {
     pub fn send_active_short(&self, send: &ActiveSend<'_>, data: &[u8]) -> bool {
         send.protocol != Protocol::Rendezvous
             && send.header.len() <= MAX_ACTIVE_HEADER
-            && self.worker().engine().send_active_short(self.link, self.active_word(send), data, send.header)
+            && self.worker().engine().send_active_short(self.link(), self.active_word(send), data, send.header)
     }
 
     /// Sends an active message, whose header is at most [`ActiveSend::MAX_HEADER`] long.
@@ -92,7 +92,8 @@ impl Endpoint {
         }
         let envelope = Envelope::Active { word: self.active_word(send), header: send.header.into() };
         // SAFETY: the caller's promise.
-        let outbound = unsafe { Outbound::new(self.link, self.number, envelope, send.protocol, source, Some(request)) };
+        let outbound =
+            unsafe { Outbound::new(self.link(), self.number, envelope, send.protocol, source, Some(request)) };
         self.post(outbound, send.immediate)
     }
 }
@@ -110,7 +111,7 @@ impl Worker {
     }
 
     pub(super) fn run_handler(&self, Arrival { link, word, header, body, cost }: Arrival) {
-        self.engine().core.hoard.release(cost);
+        self.engine().core.hoard.for_handlers -= cost;
         let reply = word.reply_to().map(|number| self.reply_endpoint(link, number));
         let payload = match body {
             Body::Bytes(bytes) => ActivePayload::Bytes(bytes.into_vec()),

@@ -3,12 +3,14 @@
 
 use std::cell::{Cell, RefCell};
 use std::ffi::c_void;
+use std::net::SocketAddr;
 use std::ptr::{self, NonNull};
 use std::rc::Rc;
 
 use rucx_uct::{Address, Identity, LinkId};
 
 use super::{Request, Worker};
+use crate::engine::Engine;
 use crate::{Error, Result, Status};
 
 /// Called once, inside [`Worker::progress`], when the peer has gone or cannot be reached.
@@ -16,11 +18,15 @@ pub type ErrorHandler = Box<dyn FnOnce(&Endpoint, &Error)>;
 
 /// The number of the endpoint that the library makes for replies to a peer.
 const FOR_REPLIES: u32 = u32::MAX;
+/// Numbers from here on are drawn by clients of listeners.
+const BY_LISTENER: u32 = 1 << 31;
 
 /// See the [module](self). The worker owns it until it is closed.
 pub struct Endpoint {
     worker: NonNull<Worker>,
-    pub(super) link: LinkId,
+    link: Cell<LinkId>,
+    /// Ours and the peer's, if it was made through a listener.
+    sockets: Cell<Option<(SocketAddr, SocketAddr)>>,
     /// Counts the worker's endpoints to this peer. The peer's endpoint with the same number is this one's partner.
     pub(crate) number: u32,
     /// For the caller's own use.
@@ -40,35 +46,36 @@ impl Worker {
         let mut engine = self.engine();
         let link = engine.node.link_to(address)?;
         let peer = &mut engine.link(link).state;
-        let endpoint = self.new_endpoint(link, peer.next_endpoint);
-        peer.next_endpoint = (peer.next_endpoint + 1) % FOR_REPLIES;
-        peer.endpoints.insert(endpoint.number, Rc::clone(&endpoint));
-        Ok(endpoint)
+        let number = peer.next_endpoint;
+        peer.next_endpoint = (number + 1) % BY_LISTENER;
+        Ok(self.add_endpoint(&mut engine, link, number))
     }
 
-    fn new_endpoint(&self, link: LinkId, number: u32) -> Rc<Endpoint> {
-        Rc::new(Endpoint {
+    pub(super) fn add_endpoint(&self, engine: &mut Engine, link: LinkId, number: u32) -> Rc<Endpoint> {
+        let endpoint = Rc::new(Endpoint {
+            sockets: Cell::new(None),
             worker: self.into(),
-            link,
+            link: link.into(),
             number,
             user_data: Cell::new(ptr::null_mut()),
             name: RefCell::default(),
             handles_errors: Cell::new(false),
             on_error: Cell::new(None),
-        })
+        });
+        engine.link(link).state.endpoints.insert(number, Rc::clone(&endpoint));
+        engine.list_if_readable(link, number);
+        endpoint
     }
 
     /// The way back to the peer's endpoint `number`, which the link has been [held](crate::engine::Peer::holds) for.
     pub(super) fn reply_endpoint(&self, link: LinkId, number: u32) -> Rc<Endpoint> {
         let mut engine = self.engine();
+        let number = engine.link(link).state.partner_of(number);
+        engine.heard_of(link, number);
         let peer = &mut engine.link(link).state;
         peer.holds -= 1;
-        match peer.endpoints.get(&number) {
-            Some(partner) => Rc::clone(partner),
-            None => {
-                Rc::clone(peer.endpoints.entry(FOR_REPLIES).or_insert_with(|| self.new_endpoint(link, FOR_REPLIES)))
-            }
-        }
+        let found = peer.endpoints.get(&number).or(peer.endpoints.get(&FOR_REPLIES)).cloned();
+        found.unwrap_or_else(|| self.add_endpoint(&mut engine, link, FOR_REPLIES))
     }
 
     pub(super) fn report_failure(&self, link: LinkId, number: u32) {
@@ -86,6 +93,37 @@ impl Worker {
 }
 
 impl Endpoint {
+    #[inline(always)]
+    pub(super) fn link(&self) -> LinkId {
+        self.link.get()
+    }
+
+    pub(crate) fn move_to(&self, link: LinkId) {
+        self.link.set(link);
+    }
+
+    pub(crate) fn is_by_listener(number: u32) -> bool {
+        (BY_LISTENER..FOR_REPLIES).contains(&number)
+    }
+
+    pub(super) fn number_for_visit(random: u32) -> u32 {
+        BY_LISTENER + random % (FOR_REPLIES - BY_LISTENER - 1)
+    }
+
+    pub(crate) fn set_sockets(&self, local: SocketAddr, remote: SocketAddr) {
+        self.sockets.set(Some((local, remote)));
+    }
+
+    /// Our socket address and the peer's, once a connection through a listener has been accepted.
+    pub fn sockets(&self) -> Option<(SocketAddr, SocketAddr)> {
+        self.sockets.get()
+    }
+
+    /// Whether it is known who is at the other end. It is not until a listener has accepted the endpoint.
+    pub fn has_peer(&self) -> bool {
+        self.worker().engine().link(self.link()).has_peer()
+    }
+
     /// The worker that it belongs to.
     #[inline(always)]
     pub fn worker(&self) -> &Worker {
@@ -95,17 +133,17 @@ impl Endpoint {
 
     /// Who is at the other end.
     pub fn peer(&self) -> Identity {
-        *self.worker().engine().link(self.link).peer()
+        *self.worker().engine().link(self.link()).peer()
     }
 
     /// The place in [`Context::resources`](crate::Context::resources) of what carries the data, or will be tried first.
     pub fn resource(&self) -> usize {
-        self.worker().engine().link(self.link).resource()
+        self.worker().engine().link(self.link()).resource()
     }
 
     /// Why the peer can no longer be reached, if that is so.
     pub fn failure(&self) -> Option<Error> {
-        self.worker().engine().link(self.link).end().map(|end| end.error.clone())
+        self.worker().engine().link(self.link()).end().map(|end| end.error.clone())
     }
 
     /// Says that the program deals with this peer's failure, so that it is not logged as an error.
@@ -113,7 +151,7 @@ impl Endpoint {
     pub fn handle_errors(&self, handler: Option<ErrorHandler>) {
         self.handles_errors.set(true);
         self.on_error.set(handler);
-        self.worker().engine().watch_for_failure(self.link, self.number);
+        self.worker().engine().watch_for_failure(self.link(), self.number);
     }
 
     /// Whether [`Endpoint::handle_errors`] has been called.
@@ -123,25 +161,31 @@ impl Endpoint {
 
     /// Like [`Worker::flush`], for this peer. It fails if something sent to the peer may have been lost.
     pub fn flush(&self, request: Request) -> Status {
-        self.worker().engine().flush(&[self.link], request)
+        self.worker().engine().flush(&[self.link()], request)
     }
 
     /// Closes the endpoint after a flush. If the peer has gone already, there is nothing left to fail.
     pub fn close(self: Rc<Self>, request: Request) -> Status {
         let mut engine = self.worker().engine();
-        let status = match engine.link(self.link).end() {
-            None => engine.flush(&[self.link], request),
+        if Self::is_by_listener(self.number) {
+            engine.tell_partner(self.link(), self.number);
+        }
+        let status = match engine.link(self.link()).end() {
+            None => engine.flush(&[self.link()], request),
             Some(_) => Status::OK,
         };
-        engine.remove_endpoint(self.link, self.number);
+        engine.remove_endpoint(self.link(), self.number);
         status
     }
 
     /// Closes the endpoint without waiting for the peer. Its sends that are in progress are cancelled.
     pub fn abort(self: Rc<Self>) -> Status {
         let mut engine = self.worker().engine();
-        engine.cancel_sends(self.link, self.number);
-        engine.remove_endpoint(self.link, self.number);
+        engine.cancel_sends(self.link(), self.number, Status::CANCELED);
+        if Self::is_by_listener(self.number) {
+            engine.tell_partner(self.link(), self.number);
+        }
+        engine.remove_endpoint(self.link(), self.number);
         Status::OK
     }
 }

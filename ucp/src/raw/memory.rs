@@ -175,7 +175,7 @@ impl RemoteKey {
         };
         let access = Access::from_bits_truncate(body.access);
         let region = Region { key: body.key.get(), start: body.start.get(), len: body.len.get(), access };
-        let window = endpoint.worker().engine().node.open_window(endpoint.link, &body.locator, region.len as usize);
+        let window = endpoint.worker().engine().node.open_window(endpoint.link(), &body.locator, region.len as usize);
         Ok(Self { region, window })
     }
 

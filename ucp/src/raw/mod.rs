@@ -7,20 +7,24 @@
 mod active;
 mod buffer;
 mod endpoint;
+mod listener;
 pub(crate) mod memory;
 mod one_sided;
 mod request;
+mod sleep;
+mod stream;
 mod tag;
 mod worker;
 
 pub use active::{ActiveMessage, ActivePayload, ActiveSend, Offered};
 pub use buffer::{Iov, Pack, Sink, Source, Unpack};
 pub use endpoint::{Endpoint, ErrorHandler};
+pub use listener::Listener;
 pub use memory::{Access, Memory, RemoteKey};
 pub use request::{Callback, Completion, Request, RequestLayout, TagInfo};
-pub use rucx_uct::{Address, Identity};
+pub use rucx_uct::{Address, Alarm, Identity, Visitor};
 pub use tag::{Message, SendMode};
-pub use worker::{Threads, Worker};
+pub use worker::{Options, Threads, Worker};
 
 pub use crate::engine::{Atomic, AtomicOp, Protocol, Width};
 pub use crate::matching::Pattern;

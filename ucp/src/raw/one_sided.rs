@@ -18,8 +18,8 @@ impl Endpoint {
         }
         let mapped = key.check(address, data.len(), Access::WRITE)?;
         let mut engine = self.worker().engine();
-        let Some(place) = mapped.filter(|_| engine.is_settled(self.link)) else {
-            return Ok(engine.put_short(self.link, Remote { address, region: key.id() }, data));
+        let Some(place) = mapped.filter(|_| engine.is_settled(self.link())) else {
+            return Ok(engine.put_short(self.link(), Remote { address, region: key.id() }, data));
         };
         // Earlier puts must be seen first.
         fence(Ordering::Release);
@@ -29,10 +29,18 @@ impl Endpoint {
     }
 
     /// Writes to the peer's memory. It completes when `source` may be reused; a flush waits for its effect.
+    /// `immediate` is as for [`SendMode::Immediate`](super::SendMode::Immediate).
     ///
     /// # Safety
     /// `source` stays valid and unchanged until the request completes.
-    pub unsafe fn put(&self, source: Source, address: u64, key: &RemoteKey, request: Request) -> Status {
+    pub unsafe fn put(
+        &self,
+        source: Source,
+        address: u64,
+        key: &RemoteKey,
+        immediate: bool,
+        request: Request,
+    ) -> Status {
         let done = match &source {
             // SAFETY: the caller's promise.
             Source::Bytes(bytes) => self.put_short(unsafe { bytes.as_ref() }, address, key),
@@ -46,8 +54,8 @@ impl Endpoint {
         let envelope = Envelope::Put { address, region: key.id().into() };
         // SAFETY: the caller's promise.
         self.post(
-            unsafe { Outbound::new(self.link, self.number, envelope, Protocol::BySize, source, Some(request)) },
-            false,
+            unsafe { Outbound::new(self.link(), self.number, envelope, Protocol::BySize, source, Some(request)) },
+            immediate,
         )
     }
 
@@ -64,7 +72,7 @@ impl Endpoint {
             Ok(mapped) => mapped,
         };
         if let (Some(place), Sink::Bytes(to)) = (mapped, &sink)
-            && self.worker().engine().is_settled(self.link)
+            && self.worker().engine().is_settled(self.link())
         {
             // SAFETY: the place has been checked, and the caller promises the rest.
             unsafe { ptr::copy(place.as_ptr(), to.as_ptr().cast(), len) };
@@ -74,7 +82,7 @@ impl Endpoint {
         self.wait_for_room();
         request.expect(Pattern { tag: 0, mask: 0 }, sink);
         request.accept(TagInfo { tag: 0, len });
-        self.worker().engine().get(self.link, Remote { address, region: key.id() }, len, request)
+        self.worker().engine().get(self.link(), Remote { address, region: key.id() }, len, request)
     }
 
     /// Applies `atomic` to a word of the peer's. With `fetch`, the old value is stored there when the request
@@ -99,7 +107,7 @@ impl Endpoint {
         }
         match key.check(address, len, Access::all()) {
             Err(status) => return status,
-            Ok(Some(place)) if self.worker().engine().is_settled(self.link) => {
+            Ok(Some(place)) if self.worker().engine().is_settled(self.link()) => {
                 // SAFETY: the place has been checked, and the caller promises the rest.
                 unsafe {
                     let old = atomic.apply(place);
@@ -116,13 +124,13 @@ impl Endpoint {
         });
         self.worker()
             .engine()
-            .post_word(self.link, WordOp::atomic(atomic, Remote { address, region: key.id() }, request))
+            .post_word(self.link(), WordOp::atomic(atomic, Remote { address, region: key.id() }, request))
     }
 
     /// Holds back a caller that posts faster than the peer takes, and never waits for anything.
     #[inline]
     fn wait_for_room(&self) {
-        while self.worker().engine().is_backed_up(self.link) {
+        while self.worker().engine().is_backed_up(self.link()) {
             if self.worker().progress_without_callbacks() == 0 {
                 std::thread::yield_now();
             }

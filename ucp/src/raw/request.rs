@@ -208,6 +208,11 @@ impl Request {
         self.header().duties.get().contains(duty)
     }
 
+    /// Whether its caller has let go of it without a callback.
+    pub(crate) fn is_unwatched(self) -> bool {
+        self.has_duty(Duties::RELEASED) && !self.has_callback()
+    }
+
     pub(crate) fn has_callback(self) -> bool {
         self.has_duty(Duties::CALLBACK)
     }
@@ -281,6 +286,10 @@ impl Request {
         header.mask.set(pattern.mask);
         header.buffer.set(buffer);
         header.capacity.set(capacity);
+    }
+
+    pub(crate) fn set_len(self, len: usize) {
+        self.header().len.set(len);
     }
 
     /// Notes what the receive has matched. Returns whether it fits.

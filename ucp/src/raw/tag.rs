@@ -34,7 +34,7 @@ impl Endpoint {
     /// Sends `data` if that needs no request. If this returns `false`, nothing was sent.
     #[inline(always)]
     pub fn send_short(&self, tag: u64, data: &[u8]) -> bool {
-        self.worker().engine().send_short(self.link, Frame { kind: kind::TAG, word: tag, payload: data })
+        self.worker().engine().send_short(self.link(), Frame { kind: kind::TAG, word: tag, payload: data })
     }
 
     /// Sends a message. Messages to one peer match in the order of these calls.
@@ -50,7 +50,8 @@ impl Endpoint {
         }
         let envelope = Envelope::Tag { tag, synchronous: mode == SendMode::Synchronous };
         // SAFETY: the caller's promise.
-        let send = unsafe { Outbound::new(self.link, self.number, envelope, Protocol::BySize, source, Some(request)) };
+        let send =
+            unsafe { Outbound::new(self.link(), self.number, envelope, Protocol::BySize, source, Some(request)) };
         self.post(send, mode == SendMode::Immediate)
     }
 

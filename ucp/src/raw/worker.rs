@@ -11,9 +11,10 @@ use parking_lot::ReentrantMutex;
 use rucx_ucs::fork::Process;
 use rucx_ucs::lend::Entered;
 use rucx_ucs::pool::SlotPool;
-use rucx_uct::Identity;
+use rucx_uct::{Alarm, Identity};
 
 use super::active::Handlers;
+use super::listener::Listeners;
 use super::{Request, RequestLayout};
 use crate::engine::{Engine, Event, Shared};
 use crate::{Context, Error, Reach, Result, Status};
@@ -30,6 +31,17 @@ pub enum Threads {
     Many,
 }
 
+/// What a worker is made for.
+#[derive(Clone, Copy)]
+pub struct Options {
+    /// Who may use it.
+    pub threads: Threads,
+    /// Whether it has an [alarm](Worker::alarm). That adds a step to each message that comes by shared memory.
+    pub may_sleep: bool,
+    /// Of its pooled requests.
+    pub layout: RequestLayout,
+}
+
 /// Makes progress on its own endpoints and operations.
 pub struct Worker {
     /// Never dropped in a forked child, where that would close the parent's connections.
@@ -38,23 +50,30 @@ pub struct Worker {
     pool: SlotPool,
     layout: RequestLayout,
     pub(super) handlers: RefCell<Handlers>,
+    pub(super) listeners: RefCell<Listeners>,
+    pub(super) alarm: Option<Arc<Alarm>>,
     process: Process,
 }
 
 impl Worker {
     /// A worker with a new address.
-    pub fn new(context: &Context, threads: Threads, layout: RequestLayout) -> Result<Self> {
+    pub fn new(context: &Context, Options { threads, may_sleep, layout }: Options) -> Result<Self> {
         let pool = layout.size.checked_add(Request::SIZE).and_then(SlotPool::new).ok_or_else(|| {
             Error::new(Status::INVALID_PARAM, format!("a request_size of {} bytes is too large", layout.size))
         })?;
-        Ok(Self {
-            shared: ManuallyDrop::new(Shared::start(context)?),
+        let mut worker = Self {
+            shared: ManuallyDrop::new(Shared::start(context, may_sleep)?),
+            alarm: None,
+            listeners: RefCell::default(),
             lock: (threads == Threads::Many).then(|| ReentrantMutex::new(())),
             pool,
             layout,
             handlers: RefCell::default(),
             process: Process::current(),
-        })
+        };
+        let alarm = may_sleep.then(|| worker.engine().node.new_alarm()).transpose()?;
+        worker.alarm = alarm.map(Arc::new);
+        Ok(worker)
     }
 
     /// Runs `work` while no other thread uses the worker. With [`Threads::Many`], every use must be inside this.
@@ -127,26 +146,32 @@ impl Worker {
         unsafe { self.pool.put(request.slot()) };
     }
 
-    /// Gives back a request. An operation that is in progress goes on, with or without its callback.
+    /// Gives back a request, and returns its last status. An operation that is in progress goes on,
+    /// with or without its callback.
     ///
     /// # Safety
     /// As for [`Worker::recycle`].
     #[inline(always)]
-    pub unsafe fn free(&self, request: Request, keep_callback: bool) {
-        if request.status() != Status::IN_PROGRESS || !self.release(request, keep_callback) {
+    pub unsafe fn free(&self, request: Request, keep_callback: bool) -> Status {
+        let status = match request.status() {
+            Status::IN_PROGRESS => self.release(request, keep_callback),
+            status => status,
+        };
+        if status != Status::IN_PROGRESS {
             // SAFETY: the caller's promise, and the operation has completed.
             unsafe { self.recycle(request) };
         }
+        status
     }
 
     #[inline(never)]
-    fn release(&self, request: Request, keep_callback: bool) -> bool {
+    fn release(&self, request: Request, keep_callback: bool) -> Status {
         let _engine = self.engine();
-        let pending = request.status() == Status::IN_PROGRESS;
-        if pending {
+        let status = request.status();
+        if status == Status::IN_PROGRESS {
             request.release(keep_callback);
         }
-        pending
+        status
     }
 
     /// Makes a request whose operation ended at once look like one that took time: its callback, if it has one,
@@ -216,6 +241,8 @@ impl Worker {
                 Event::Complete(request, status) => self.conclude(request, status),
                 Event::Retire(source) => drop(source),
                 Event::Active(arrival) => self.run_handler(*arrival),
+                Event::PartnerClosed(link, number) => self.engine().partner_closed(link, number),
+                Event::News(news) => self.hear(*news),
                 Event::Failed(link, number) => self.report_failure(link, number),
             }
         }
@@ -236,10 +263,12 @@ impl Drop for Worker {
         if !self.process.is_current() {
             return;
         }
-        self.engine().stop();
+        let watch = self.engine().take_watch();
+        drop(watch);
+        let (left_over, rest) = self.engine().stop();
+        drop(rest);
         // SAFETY: this is the last use of the field.
-        let shared = unsafe { ManuallyDrop::take(&mut self.shared) };
-        let left_over = shared.into_engine().into_requests();
+        unsafe { ManuallyDrop::drop(&mut self.shared) };
         for request in left_over.into_iter().filter(|request| request.scatters()) {
             request.finish_scatter(Status::CANCELED);
         }

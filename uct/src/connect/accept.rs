@@ -15,7 +15,7 @@ use super::{Connector, Outcome, Route, Watched};
 use crate::WorkerId;
 use crate::address::MAGIC;
 use crate::lane::Kind;
-use crate::shm::{Doorbell, Role, Segment};
+use crate::shm::{Role, Segment};
 use crate::tcp::TcpLane;
 
 /// The most connections that may owe us a hello. The oldest makes way, and if it is a real peer it dials again.
@@ -25,15 +25,16 @@ impl Connector {
     pub(super) fn listen(&mut self) -> Result<()> {
         if self.doorbell_fd.is_some() {
             let route = Route::Shm(self.address.identity.id());
-            self.listen_on(route).map_err(|cause| Error::os("listen for peers on this host", cause))?;
+            self.listen_on(route, false).map_err(|cause| Error::os("listen for peers on this host", cause))?;
             self.address.shm = true;
         }
         let resources = self.resources.clone();
         let ports = &resources.settings.tcp_port_range;
         for interface in &resources.interfaces {
-            let mut tries = ports.clone().map(|port| self.listen_on(Route::Tcp(SocketAddr::new(interface.ip, port))));
+            let mut tries =
+                ports.clone().map(|port| self.listen_on(Route::Tcp(SocketAddr::new(interface.ip, port)), false));
             match tries.find(|tried| !matches!(tried, Err(cause) if cause.kind() == io::ErrorKind::AddrInUse)) {
-                Some(Ok(bound)) => self.address.tcp.extend(bound),
+                Some(Ok((_, bound))) => self.address.tcp.extend(bound),
                 // An IPv6 address cannot be bound until the kernel has found it unique.
                 Some(Err(cause)) if cause.kind() == io::ErrorKind::AddrNotAvailable => {}
                 Some(Err(cause)) => return Err(Error::os(format_args!("listen on {}", interface.ip), cause)),
@@ -47,24 +48,26 @@ impl Connector {
         Ok(())
     }
 
-    fn listen_on(&mut self, route: Route) -> io::Result<Option<SocketAddr>> {
+    pub(super) fn listen_on(&mut self, route: Route, for_clients: bool) -> io::Result<(Key, Option<SocketAddr>)> {
         let (socket, address) = route.socket(&self.resources)?;
-        if matches!(route, Route::Tcp(address) if address.port() != 0) {
+        if for_clients || matches!(route, Route::Tcp(address) if address.port() != 0) {
             // A fixed port must not stay blocked by the connections of the last job.
             socket.set_reuse_address(true)?;
         }
         socket.bind(&address)?;
         socket.listen(i32::MAX)?;
         let bound = socket.local_addr()?.as_socket();
-        self.watch(Watched::Listener(socket, route), EventFlags::IN)?;
-        Ok(bound)
+        Ok((self.watch(Watched::Listener { socket, route, for_clients }, EventFlags::IN)?, bound))
     }
 
     /// Takes one connection from the listener `key`.
     pub(super) fn accept(&mut self, key: Key) -> Option<Key> {
-        let Watched::Listener(listener, route) = &self.watched[key] else { return None };
-        let accepted = listener.accept().map(|(socket, _)| Handshake::new(Private::new(socket), *route));
-        match accepted.and_then(|caller| self.watch(Watched::Caller(caller), EventFlags::IN)) {
+        let Watched::Listener { socket, route, for_clients } = &self.watched[key] else { return None };
+        let accepted = socket.accept().map(|(socket, _)| match for_clients {
+            true => Watched::Visitor(Box::new(Handshake::new(Private::new(socket), *route)), key),
+            false => Watched::Caller(Handshake::new(Private::new(socket), *route)),
+        });
+        match accepted.and_then(|caller| self.watch(caller, EventFlags::IN)) {
             Ok(caller) => {
                 self.callers.retain(|&waiting| self.watched.get(waiting).is_some());
                 if self.callers.len() >= MAX_CALLERS {
@@ -120,13 +123,14 @@ impl Connector {
             caller.send(&answer(Answer::WELCOME, 0), &[]).ok()?;
             return Some(Kind::Tcp(Box::new(TcpLane::new(caller.socket))));
         }
-        let mapped = Doorbell::import(caller.fds.pop()?)
+        let mapped = super::import_doorbell(std::mem::take(&mut caller.fds))
             .and_then(|doorbell| Ok((doorbell, Segment::create(self.resources.settings.shm_ring_size)?)));
         let (doorbell, (segment, segment_fd)) = match mapped {
             Ok(mapped) => mapped,
             Err(cause) => return exhausted(&caller, cause),
         };
-        let fds = [self.doorbell_fd.as_ref()?.as_fd(), segment_fd.as_fd()];
+        let mut fds = super::doorbell_fds(&self.doorbell, &self.doorbell_fd);
+        fds.push(segment_fd.as_fd());
         caller.send(&answer(Answer::WELCOME, segment.ring_size()), &fds).ok()?;
         Some(self.shm_lane(segment, Role::Acceptor(caller.socket), pid, doorbell))
     }

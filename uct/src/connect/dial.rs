@@ -5,7 +5,6 @@
 
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind};
-use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
 use rucx_ucs::pool::Key;
@@ -16,7 +15,7 @@ use super::handshake::{Answer, Handshake, Hello};
 use super::{Connector, Outcome, Route, Watched};
 use crate::address::MAGIC;
 use crate::lane::Kind;
-use crate::shm::{Doorbell, Role, Segment};
+use crate::shm::{Role, Segment};
 use crate::tcp::TcpLane;
 use crate::{Address, WorkerId};
 
@@ -67,15 +66,16 @@ impl From<io::Error> for Setback {
 }
 
 impl Connector {
-    /// Starts to look for a lane to `peer`. Returns an outcome if it has failed at once.
-    pub fn dial(&mut self, peer: Address) -> Option<Outcome> {
+    /// Starts to look for a lane to `peer`, after `delay`. Returns an outcome if it has failed at once.
+    pub fn dial(&mut self, peer: Address, delay: Duration) -> Option<Outcome> {
         let (id, now) = (peer.identity.id(), Instant::now());
         let untried = match Route::plan(&self.resources, &peer) {
             Ok(routes) => routes.into(),
             Err(error) => return Some(Outcome { peer: peer.identity, lane: Err(error) }),
         };
         let (attempts, failures, warn_at) = (Vec::new(), Vec::new(), Some(now + WARN_AFTER));
-        self.dials.insert(id, Dial { peer, untried, attempts, next: now, retries: 0, drops: 0, warn_at, failures });
+        self.dials
+            .insert(id, Dial { peer, untried, attempts, next: now + delay, retries: 0, drops: 0, warn_at, failures });
         self.continue_dial(id, now)
     }
 
@@ -131,11 +131,7 @@ impl Connector {
     }
 
     fn start_attempt(&mut self, peer: WorkerId, route: Route, now: Instant) -> Result<(), Setback> {
-        let (socket, address) = route.socket(&self.resources)?;
-        socket.connect(&address).or_else(|cause| match cause.raw_os_error() {
-            Some(libc::EINPROGRESS) => Ok(()),
-            _ => Err(cause),
-        })?;
+        let socket = route.connect(&self.resources, None)?;
         let deadline = Some(now + CONNECT_TIMEOUT);
         let attempt = Attempt { handshake: Handshake::new(socket, route), peer, deadline, pid: 0 };
         let key = self.watch(Watched::Attempt(attempt), EventFlags::OUT)?;
@@ -170,31 +166,32 @@ impl Connector {
         if attempt.deadline.take().is_none() {
             return attempt.handshake.receive();
         }
-        attempt.handshake.socket.take_error()?.map_or(Ok(()), Err)?;
-        let mut doorbell = None;
+        attempt.handshake.check_connected()?;
+        let mut doorbell = Vec::new();
         if attempt.handshake.route.is_shm() {
             attempt.pid = attempt.handshake.peer_of_our_user()?;
-            doorbell = self.doorbell_fd.as_ref().map(AsFd::as_fd);
+            doorbell = super::doorbell_fds(&self.doorbell, &self.doorbell_fd);
         }
         let secret = self.dials[&attempt.peer].peer.secret;
         let hello = Hello { magic: MAGIC, to: attempt.peer.0.into(), secret, from: self.address.identity };
-        attempt.handshake.send(&hello, doorbell.as_slice())?;
+        attempt.handshake.send(&hello, &doorbell)?;
         self.watch_for(key, EventFlags::IN);
         Ok(None)
     }
 
-    fn lane_from(&self, Attempt { handshake, pid, .. }: Attempt, answer: Answer) -> Result<Kind, Setback> {
+    fn lane_from(&self, Attempt { mut handshake, pid, .. }: Attempt, answer: Answer) -> Result<Kind, Setback> {
         let refused = |why| Err(Setback::Failed(io::Error::other(why)));
         match (answer.magic, answer.verdict) {
             (MAGIC, Answer::WELCOME) if !handshake.route.is_shm() => {
                 Ok(Kind::Tcp(Box::new(TcpLane::new(handshake.socket))))
             }
             (MAGIC, Answer::WELCOME) => {
-                let Ok([doorbell, segment]) = <[_; 2]>::try_from(handshake.fds) else {
+                let Some(segment) = handshake.fds.pop() else {
                     return refused("its welcome came without shared memory");
                 };
                 let segment = Segment::import(segment, answer.ring_size.get() as usize)?;
-                Ok(self.shm_lane(segment, Role::Dialer(handshake.socket), pid, Doorbell::import(doorbell)?))
+                let doorbell = super::import_doorbell(handshake.fds)?;
+                Ok(self.shm_lane(segment, Role::Dialer(handshake.socket), pid, doorbell))
             }
             (MAGIC, Answer::LATER) => Err(Setback::Later),
             (MAGIC, Answer::STRANGER) => refused("the worker there is another, or does not accept our secret"),

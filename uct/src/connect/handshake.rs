@@ -19,9 +19,9 @@ use super::Route;
 use crate::Identity;
 use crate::address::Secret;
 
-const MAX_FDS: usize = 2;
+const MAX_FDS: usize = 3;
 
-/// With it goes the dialer's doorbell.
+/// With it goes the dialer's doorbell: its memory, and its eventfd if it has one.
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable, KnownLayout, Unaligned)]
 #[repr(C)]
 pub struct Hello {
@@ -31,7 +31,7 @@ pub struct Hello {
     pub from: Identity,
 }
 
-/// With a welcome go the acceptor's doorbell and the segment.
+/// With a welcome go the acceptor's doorbell, likewise, and the segment.
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable, KnownLayout, Unaligned)]
 #[repr(C)]
 pub struct Answer {
@@ -63,6 +63,11 @@ pub struct Handshake<M> {
 impl<M: FromBytes + IntoBytes + Copy> Handshake<M> {
     pub fn new(socket: Private<Socket>, route: Route) -> Self {
         Self { socket, route, fds: Vec::new(), message: M::new_zeroed(), filled: 0 }
+    }
+
+    /// For a socket that has become writable after `connect`.
+    pub fn check_connected(&self) -> io::Result<()> {
+        self.socket.take_error()?.map_or(Ok(()), Err)
     }
 
     /// A new connection always has room for one short message.

@@ -6,6 +6,7 @@
 mod accept;
 mod dial;
 mod handshake;
+mod introduce;
 mod route;
 
 use std::collections::VecDeque;
@@ -15,18 +16,21 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use hashbrown::HashMap;
+pub use introduce::{Introduction, News, Visitor};
 pub(crate) use route::Route;
 use rucx_ucs::fork::Private;
 use rucx_ucs::pool::{Key, Slab};
 use rucx_ucs::{Error, Result};
+use rustix::event::EventfdFlags;
 use rustix::event::epoll::{self, EventData, EventFlags};
 use socket2::Socket;
 
 use self::dial::{Attempt, Dial};
 use self::handshake::{Handshake, Hello};
+use self::introduce::{Card, Visit};
 use crate::lane::Kind;
 use crate::shm::{Budget, Doorbell, Owner, Role, Segment, ShmLane};
-use crate::{Address, Identity, Resources, WorkerId};
+use crate::{Address, Identity, LinkId, Resources, WorkerId};
 
 /// How the search for a lane to a peer ended. A lane comes with the place of its resource.
 pub(crate) struct Outcome {
@@ -34,8 +38,23 @@ pub(crate) struct Outcome {
     pub lane: Result<(Kind, usize)>,
 }
 
+/// What an event has led to.
+#[expect(clippy::large_enum_variant, reason = "it is only passed up one call")]
+pub(crate) enum Report {
+    Lane(Outcome),
+    News(News),
+    FailedVisit(LinkId, Error),
+}
+
 enum Watched {
-    Listener(Private<Socket>, Route),
+    Listener {
+        socket: Private<Socket>,
+        route: Route,
+        for_clients: bool,
+    },
+    /// At the listener with this key.
+    Visitor(Box<Handshake<Card>>, Key),
+    Visit(Box<Visit>),
     Caller(Handshake<Hello>),
     Attempt(Attempt),
 }
@@ -60,12 +79,14 @@ pub(crate) struct Connector {
 
 impl Connector {
     /// Starts to listen on every transport.
-    pub fn new(resources: Arc<Resources>) -> Result<Self> {
+    pub fn new(resources: Arc<Resources>, may_sleep: bool) -> Result<Self> {
         let settings = &resources.settings;
-        let doorbell = match settings.tls.transports().shm {
-            true => Doorbell::create().map(|(doorbell, fd)| (doorbell, Some(fd))),
-            false => Doorbell::anonymous().map(|doorbell| (doorbell, None)),
-        };
+        let eventfd = may_sleep.then(|| rustix::event::eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK));
+        let doorbell =
+            eventfd.transpose().map_err(Into::into).and_then(|eventfd| match settings.tls.transports().shm {
+                true => Doorbell::create(eventfd).map(|(doorbell, fd)| (doorbell, Some(fd))),
+                false => Doorbell::anonymous(eventfd).map(|doorbell| (doorbell, None)),
+            });
         let (doorbell, doorbell_fd) = doorbell.map_err(|cause| Error::os("create a worker's shared memory", cause))?;
         let mut connector = Self {
             address: Address::generate(resources.place)?,
@@ -94,11 +115,16 @@ impl Connector {
     }
 
     /// Handles an event whose data is `key`. `has_lane` tells whether a lane to a peer is open.
-    pub fn on_event(&mut self, key: Key, has_lane: impl Fn(WorkerId) -> bool) -> Option<Outcome> {
+    pub fn on_event(&mut self, key: Key, has_lane: impl Fn(WorkerId) -> bool) -> Option<Report> {
         match self.watched.get(key)? {
-            Watched::Listener(..) => self.accept(key).and_then(|caller| self.hear_caller(caller, has_lane)),
-            Watched::Caller(_) => self.hear_caller(key, has_lane),
-            Watched::Attempt(_) => self.continue_attempt(key),
+            Watched::Listener { .. } => self.accept(key).and_then(|accepted| self.on_event(accepted, has_lane)),
+            Watched::Caller(_) => self.hear_caller(key, has_lane).map(Report::Lane),
+            Watched::Attempt(_) => self.continue_attempt(key).map(Report::Lane),
+            Watched::Visitor(..) => self.hear_visitor(key).map(Report::News),
+            Watched::Visit(_) => self.continue_visit(key).map(|(link, result)| match result {
+                Ok(server) => Report::News(News::Welcomed(link, Box::new(server))),
+                Err(error) => Report::FailedVisit(link, error),
+            }),
         }
     }
 
@@ -148,6 +174,16 @@ impl Connector {
     }
 }
 
+/// What a peer needs in order to ring our doorbell.
+fn doorbell_fds<'a>(doorbell: &'a Doorbell, memory: &'a Option<OwnedFd>) -> Vec<BorrowedFd<'a>> {
+    memory.iter().map(AsFd::as_fd).chain(doorbell.eventfd()).collect()
+}
+
+fn import_doorbell(fds: Vec<OwnedFd>) -> io::Result<Doorbell> {
+    let mut fds = fds.into_iter();
+    Doorbell::import(fds.next().ok_or(io::Error::other("the peer sent no doorbell"))?, fds.next())
+}
+
 impl AsFd for Connector {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.epoll.as_fd()
@@ -157,7 +193,9 @@ impl AsFd for Connector {
 impl AsFd for Watched {
     fn as_fd(&self) -> BorrowedFd<'_> {
         match self {
-            Self::Listener(socket, _) => socket.as_fd(),
+            Self::Listener { socket, .. } => socket.as_fd(),
+            Self::Visitor(handshake, _) => handshake.socket.as_fd(),
+            Self::Visit(visit) => visit.handshake.socket.as_fd(),
             Self::Caller(handshake) => handshake.socket.as_fd(),
             Self::Attempt(attempt) => attempt.handshake.socket.as_fd(),
         }

@@ -85,6 +85,16 @@ impl Route {
         }
     }
 
+    /// A socket that has begun to connect.
+    pub fn connect(self, resources: &Resources, from: Option<SocketAddr>) -> io::Result<Private<Socket>> {
+        let (socket, address) = self.socket(resources)?;
+        from.map(|from| socket.bind(&from.into())).transpose()?;
+        match socket.connect(&address) {
+            Err(cause) if cause.raw_os_error() != Some(libc::EINPROGRESS) => Err(cause),
+            _ => Ok(socket),
+        }
+    }
+
     pub fn is_shm(self) -> bool {
         matches!(self, Self::Shm(_))
     }

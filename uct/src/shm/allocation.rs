@@ -12,7 +12,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use rucx_ucs::fork::Process;
 use rustix::fs::{Mode, OFlags};
 use zerocopy::little_endian::{U32, U64};
-use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
+use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes, KnownLayout, Unaligned};
 
 use super::mapping::Mapping;
 use crate::address::Place;
@@ -38,7 +38,8 @@ fn lengths(len: usize) -> io::Result<(usize, usize)> {
 pub struct Allocation {
     data: Mapping,
     data_len: usize,
-    fd: OwnedFd,
+    /// Without it, peers reach the memory as they do any other.
+    fd: Option<OwnedFd>,
     locator: Locator,
     process: Process,
 }
@@ -55,6 +56,10 @@ impl Allocation {
         let locator = Locator { place: resources.place, pid, fd: (fd.as_raw_fd() as u32).into(), inode };
         // SAFETY: the caller's promise.
         let data = unsafe { Mapping::map(&fd, data_len, fixed) }?;
+        // Connections need descriptors more than this does.
+        let limit = rustix::process::getrlimit(rustix::process::Resource::Nofile).current.unwrap_or(u64::MAX);
+        let fd = Some(fd).filter(|fd| (fd.as_raw_fd() as u64) < limit / 2);
+        let locator = if fd.is_some() { locator } else { Locator::new_zeroed() };
         Ok(Self { data, data_len, fd, locator, process: Process::current() })
     }
 
@@ -71,9 +76,9 @@ impl Allocation {
 
 impl Drop for Allocation {
     fn drop(&mut self) {
-        if self.process.is_current() {
+        if let Some(fd) = self.fd.as_ref().filter(|_| self.process.is_current()) {
             // If this fails, peers only go on writing to pages that nobody reads.
-            let _ = rustix::io::pwrite(&self.fd, &[1], self.data_len as u64);
+            let _ = rustix::io::pwrite(fd, &[1], self.data_len as u64);
         }
     }
 }

@@ -1,40 +1,66 @@
 //! One word for each worker, in which its quiet peers say that they have sent something.
+//!
+//! A worker that may sleep has no busy lanes, so every send rings. It sleeps only after changing the word from zero
+//! to "armed". Both sides change this one word, so either the sleeper sees the ring, or the sender sees it armed and
+//! writes its eventfd.
 
 use std::io;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 
 use super::mapping::Mapping;
 
+const ARMED: u64 = 1 << Doorbell::BELLS;
+
 /// A worker's own doorbell, or a peer's.
-pub struct Doorbell(Mapping);
+pub struct Doorbell {
+    mapping: Mapping,
+    /// Only a worker that may sleep has one.
+    eventfd: Option<OwnedFd>,
+}
 
 impl Doorbell {
+    /// How many bits lanes may use.
+    pub const BELLS: usize = 63;
+    pub const ALL: u64 = ARMED - 1;
     const LEN: usize = size_of::<AtomicU64>();
 
-    pub fn create() -> io::Result<(Self, OwnedFd)> {
-        Mapping::create("rucx-doorbell", Self::LEN).map(|(mapping, fd)| (Self(mapping), fd))
+    pub fn create(eventfd: Option<OwnedFd>) -> io::Result<(Self, OwnedFd)> {
+        Mapping::create("rucx-doorbell", Self::LEN).map(|(mapping, fd)| (Self { mapping, eventfd }, fd))
     }
 
-    pub fn import(fd: OwnedFd) -> io::Result<Self> {
-        Mapping::import(fd, Self::LEN).map(Self)
+    pub fn import(fd: OwnedFd, eventfd: Option<OwnedFd>) -> io::Result<Self> {
+        Mapping::import(fd, Self::LEN).map(|mapping| Self { mapping, eventfd })
     }
 
-    pub fn anonymous() -> io::Result<Self> {
-        Mapping::anonymous(Self::LEN).map(Self)
+    pub fn anonymous(eventfd: Option<OwnedFd>) -> io::Result<Self> {
+        Mapping::anonymous(Self::LEN).map(|mapping| Self { mapping, eventfd })
+    }
+
+    pub fn eventfd(&self) -> Option<BorrowedFd<'_>> {
+        self.eventfd.as_ref().map(AsFd::as_fd)
     }
 
     #[inline(always)]
     fn word(&self) -> &AtomicU64 {
         // SAFETY: the mapping starts a page, holds the word, and lives as long as the borrow.
-        unsafe { self.0.range(0, 0).cast().as_ref() }
+        unsafe { self.mapping.range(0, 0).cast().as_ref() }
     }
 
     /// Whoever takes these bits also sees what was sent before.
-    #[inline]
+    #[inline(never)]
     pub fn ring(&self, bits: u64) {
-        self.word().fetch_or(bits, Release);
+        if self.eventfd.is_none() {
+            self.word().fetch_or(bits & Self::ALL, AcqRel);
+        } else if self.word().fetch_or(bits & Self::ALL, AcqRel) == ARMED {
+            self.wake();
+        }
+    }
+
+    pub fn wake(&self) {
+        // A counter that is full is readable already.
+        self.eventfd.as_ref().map(|eventfd| rustix::io::write(eventfd, &1_u64.to_ne_bytes()));
     }
 
     #[inline(always)]
@@ -42,7 +68,19 @@ impl Doorbell {
         self.word().load(Relaxed) != 0
     }
 
+    /// For the owner, which is awake.
     pub fn take(&self) -> u64 {
-        self.word().swap(0, Acquire)
+        self.word().swap(0, AcqRel) & Self::ALL
+    }
+
+    /// For the async thread, while the owner may be asleep.
+    pub fn silence(&self) {
+        self.word().fetch_and(ARMED, AcqRel);
+    }
+
+    /// Returns whether the owner may sleep: nothing has rung, and nothing has woken it since the last call.
+    pub fn arm(&self) -> bool {
+        let woken = self.eventfd.as_ref().is_some_and(|eventfd| rustix::io::read(eventfd, &mut [0; 8]).is_ok());
+        !woken && self.word().fetch_or(ARMED, AcqRel) & Self::ALL == 0
     }
 }

@@ -1,7 +1,8 @@
 //! A lane over one segment: picks the mailbox or the ring for each frame, keeps their order, and sizes the ring.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::fence;
 use std::time::{Duration, Instant};
 
 use rucx_ucs::arch;
@@ -42,6 +43,7 @@ pub struct ShmLane {
     pub direct: Direct,
     /// Whether a frame has arrived since the poller last cleared this.
     pub(super) heard: bool,
+    peer_sleeps: bool,
     doorbell: Arc<Doorbell>,
     budget: Arc<Budget>,
     lap_began: Instant,
@@ -65,6 +67,11 @@ impl ShmLane {
             Role::Both => (0, 0, None),
         };
         let header = segment.header();
+        let peer_sleeps = doorbell.eventfd().is_some();
+        if peer_sleeps {
+            // Until the peer names its bit. It never asks for none, so no send can miss it.
+            let _ = header.sides[them].notices.0.bell.compare_exchange(0, Doorbell::ALL, Relaxed, Relaxed);
+        }
         // SAFETY: the lane owns the segment, and its role gives it one end of each part.
         let (mailbox, writer, reader, direct) = unsafe {
             (
@@ -80,6 +87,7 @@ impl ShmLane {
             reader,
             direct,
             heard: true,
+            peer_sleeps,
             doorbell,
             budget,
             lap_began: Instant::now(),
@@ -231,6 +239,29 @@ impl ShmLane {
             }
         }
         if self.direct.theirs().notices.0.farewell.load(Acquire) != 0 { Fault::Farewell } else { Fault::HungUp }
+    }
+
+    /// Asks the peer to ring when it has taken something. The caller must then try its send again.
+    pub fn want_room(&self) {
+        self.direct.ours().notices.0.wants_room.store(1, Relaxed);
+        fence(SeqCst);
+    }
+
+    /// Follows a poll.
+    #[inline(always)]
+    pub fn tell_of_room(&self) {
+        #[cold]
+        fn tell(lane: &ShmLane) {
+            // Pairs with `want_room`: either the peer sees the room that we made, or we see its wish.
+            fence(SeqCst);
+            let notices = &lane.direct.theirs().notices.0;
+            if notices.wants_room.load(Relaxed) != 0 && notices.wants_room.swap(0, Relaxed) != 0 {
+                lane.doorbell.ring(notices.bell.load(Relaxed));
+            }
+        }
+        if self.peer_sleeps {
+            tell(self);
+        }
     }
 
     /// Makes the peer's descriptor readable.

@@ -15,7 +15,7 @@ use crate::{Link, LinkId};
 const MAX_BUSY: usize = 8;
 /// So few lanes cost less to poll than the doorbell costs their peers.
 const ALWAYS_BUSY: usize = 2;
-const BELLS: usize = u64::BITS as usize;
+const BELLS: usize = Doorbell::BELLS;
 
 #[derive(Clone, Copy)]
 struct Member {
@@ -54,12 +54,21 @@ impl ShmPoller {
         self.count
     }
 
-    /// A new lane is busy, since its peer has not been asked for the bell.
-    pub fn add(&mut self, link: LinkId) {
+    /// A new lane is busy, since its peer has not been asked for the bell. A worker that may sleep has no busy lanes.
+    pub fn add(&mut self, link: LinkId, lane: &ShmLane) {
         self.members.resize(self.members.len().max(link.index() + 1), None);
         self.members[link.index()] = Some(Member { link, position: 0 });
         self.count += 1;
-        self.busy.push(link);
+        if self.may_sleep() {
+            lane.ask_for_bell(bell(link));
+            self.doorbell.ring(bell(link));
+        } else {
+            self.busy.push(link);
+        }
+    }
+
+    fn may_sleep(&self) -> bool {
+        self.doorbell.eventfd().is_some()
     }
 
     pub fn remove(&mut self, link: LinkId) {
@@ -83,7 +92,7 @@ impl ShmPoller {
             return;
         }
         let lane = lane(links, link);
-        if had_frames && self.busy.len() < MAX_BUSY {
+        if had_frames && self.busy.len() < MAX_BUSY && !self.may_sleep() {
             lane.ask_for_bell(0);
             self.busy.push(link);
         } else if lane.has_input() {

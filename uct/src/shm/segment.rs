@@ -21,6 +21,8 @@ pub struct Notices {
     pub bell: AtomicU64,
     /// Goes up when this side takes back buffers that it has offered.
     pub epoch: AtomicU64,
+    /// Set while this side sleeps with frames that its ring had no room for.
+    pub wants_room: AtomicU64,
     /// Set when this side destroys its worker.
     pub farewell: AtomicU64,
 }

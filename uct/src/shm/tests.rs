@@ -38,7 +38,7 @@ impl<F: FnMut(Frame<'_>) -> Flow> Receiver for Calls<F> {
 }
 
 fn lane(segment: Segment, role: Role, budget: &Arc<Budget>) -> ShmLane {
-    ShmLane::new(segment, role, Owner::OutOfReach, Arc::new(Doorbell::anonymous().unwrap()), Arc::clone(budget))
+    ShmLane::new(segment, role, Owner::OutOfReach, Arc::new(Doorbell::anonymous(None).unwrap()), Arc::clone(budget))
 }
 
 /// Two lanes, and the memory that they share.

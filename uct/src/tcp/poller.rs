@@ -33,6 +33,8 @@ pub struct TcpPoller {
     pub heard: bool,
     count: usize,
     favourite: Option<LinkId>,
+    /// Lanes that are also watched for room to write.
+    writers: Vec<LinkId>,
     last: Option<LinkId>,
     streak: u32,
     calls: u32,
@@ -47,6 +49,7 @@ impl TcpPoller {
             heard: false,
             count: 0,
             favourite: None,
+            writers: Vec::new(),
             last: None,
             streak: 0,
             calls: 0,
@@ -73,6 +76,7 @@ impl TcpPoller {
 
     pub fn remove(&mut self, link: LinkId, lane: &TcpLane) {
         self.count -= 1;
+        self.writers.retain(|&writer| writer != link);
         if self.favourite.take_if(|favourite| *favourite == link).is_none() {
             let _ = epoll::delete(&self.epoll, &lane.socket);
         }
@@ -85,8 +89,22 @@ impl TcpPoller {
         self.favourite.is_none()
     }
 
+    /// Makes the set readable when `link` has room to write, until the next look at it.
+    pub fn want_room<T>(&mut self, links: &Slab<Link<T>>, link: LinkId) {
+        self.watch_for(links, link, EventFlags::IN | EventFlags::OUT);
+        self.writers.push(link);
+    }
+
+    fn watch_for<T>(&self, links: &Slab<Link<T>>, link: LinkId, events: EventFlags) {
+        let socket = &lane(links, link).socket;
+        epoll::modify(&self.epoll, socket, EventData::new_u64(link.to_bits()), events).expect("it is in the set");
+    }
+
     /// The lanes that are worth a read now.
     pub fn ready<T>(&mut self, links: &Slab<Link<T>>, ready: &mut Vec<LinkId>) {
+        while let Some(writer) = self.writers.pop() {
+            self.watch_for(links, writer, EventFlags::IN);
+        }
         self.calls = self.calls.wrapping_add(1);
         ready.extend(self.favourite);
         if self.favourite.is_some() && (self.count == 1 || !self.calls.is_multiple_of(OTHERS_EVERY)) {

@@ -150,6 +150,31 @@ ucs_status_ptr_t ucp_ep_flush_nbx(ucp_ep_h ep, const ucp_request_param_t *param)
  * Requires: UCX's rules. */
 ucs_status_ptr_t ucp_worker_flush_nbx(ucp_worker_h worker, const ucp_request_param_t *param);
 
+/* Starts to wait for clients.
+ *
+ * Requires: UCX's rules. */
+ucs_status_t ucp_listener_create(ucp_worker_h worker, const ucp_listener_params_t *params, ucp_listener_h *listener_p);
+
+/* Stops waiting for clients.
+ *
+ * Requires: UCX's rules. */
+void ucp_listener_destroy(ucp_listener_h listener);
+
+/* Reports facts about a listener.
+ *
+ * Requires: UCX's rules. */
+ucs_status_t ucp_listener_query(ucp_listener_h listener, ucp_listener_attr_t *attr);
+
+/* Turns a client away.
+ *
+ * Requires: UCX's rules. */
+ucs_status_t ucp_listener_reject(ucp_listener_h listener, ucp_conn_request_h conn_request);
+
+/* Reports facts about a waiting client.
+ *
+ * Requires: UCX's rules. */
+ucs_status_t ucp_conn_request_query(ucp_conn_request_h conn_request, ucp_conn_request_attr_t *attr);
+
 /* Opens memory to peers, or allocates some.
  *
  * Requires: UCX's rules. */
@@ -249,6 +274,60 @@ ucs_status_ptr_t ucp_get_nbx(ucp_ep_h ep, void *buffer, size_t count, uint64_t r
  * Requires: UCX's rules. */
 ucs_status_t ucp_worker_fence(ucp_worker_h worker);
 
+/* A hint, inside a loop that waits for the memory at `address` to change. */
+void ucp_worker_wait_mem(ucp_worker_h worker, void *address);
+
+/* Gives the descriptor that becomes readable when an armed worker has work.
+ *
+ * Requires: UCX's rules. */
+ucs_status_t ucp_worker_get_efd(ucp_worker_h worker, int *fd);
+
+/* Prepares to sleep. `UCS_ERR_BUSY` means that progress must be called first.
+ *
+ * Requires: UCX's rules. */
+ucs_status_t ucp_worker_arm(ucp_worker_h worker);
+
+/* Sleeps until the worker has work.
+ *
+ * Requires: UCX's rules. */
+ucs_status_t ucp_worker_wait(ucp_worker_h worker);
+
+/* Wakes a worker, from any thread.
+ *
+ * Requires: UCX's rules. */
+ucs_status_t ucp_worker_signal(ucp_worker_h worker);
+
+/* Appends to the stream to the endpoint's partner.
+ *
+ * Requires: UCX's rules. */
+ucs_status_ptr_t ucp_stream_send_nbx(ucp_ep_h ep, const void *buffer, size_t count, const ucp_request_param_t *param);
+
+/* Receives whole elements from the stream: at least one, or with `UCP_STREAM_RECV_FLAG_WAITALL` all.
+ *
+ * Requires: UCX's rules. */
+ucs_status_ptr_t ucp_stream_recv_nbx(ucp_ep_h ep, void *buffer, size_t count, size_t *length,
+    const ucp_request_param_t *param);
+
+/* How a stream receive stands, with its length once it has ended.
+ *
+ * Requires: UCX's rules. */
+ucs_status_t ucp_stream_recv_request_test(void *request, size_t *length_p);
+
+/* Lends some of the bytes that have arrived, or returns NULL if there are none.
+ *
+ * Requires: UCX's rules. */
+ucs_status_ptr_t ucp_stream_recv_data_nb(ucp_ep_h ep, size_t *length);
+
+/* Gives back what `ucp_stream_recv_data_nb` has lent.
+ *
+ * Requires: UCX's rules. */
+void ucp_stream_data_release(ucp_ep_h ep, void *data);
+
+/* Lists endpoints that have got stream data, and returns how many. No flags are defined.
+ *
+ * Requires: UCX's rules. */
+ssize_t ucp_stream_worker_poll(ucp_worker_h worker, ucp_stream_poll_ep_t *poll_eps, size_t max_eps, unsigned flags);
+
 /* Sends a tagged message.
  *
  * Requires: UCX's rules. */
@@ -315,58 +394,9 @@ ucs_status_t ucp_worker_address_query(ucp_address_t *address, ucp_worker_address
  * Requires: UCX's rules. */
 unsigned ucp_worker_progress(ucp_worker_h worker);
 
-/* Gives the descriptor that becomes readable when an armed worker has work. */
-ucs_status_t ucp_worker_get_efd(ucp_worker_h worker, int *fd);
-
-/* Prepares to sleep. `UCS_ERR_BUSY` means that progress must be called first. */
-ucs_status_t ucp_worker_arm(ucp_worker_h worker);
-
-/* Sleeps until the worker has work. */
-ucs_status_t ucp_worker_wait(ucp_worker_h worker);
-
-/* May pause until the memory at `address` changes. */
-void ucp_worker_wait_mem(ucp_worker_h worker, void *address);
-
-/* Wakes a worker, from any thread. */
-ucs_status_t ucp_worker_signal(ucp_worker_h worker);
-
 /* Estimates how long a transfer would take. */
 ucs_status_t ucp_ep_evaluate_perf(ucp_ep_h ep, const ucp_ep_evaluate_perf_param_t *param,
     ucp_ep_evaluate_perf_attr_t *attr);
-
-/* Starts to wait for clients. */
-ucs_status_t ucp_listener_create(ucp_worker_h worker, const ucp_listener_params_t *params, ucp_listener_h *listener_p);
-
-/* Stops waiting for clients. */
-void ucp_listener_destroy(ucp_listener_h listener);
-
-/* Reports facts about a listener. */
-ucs_status_t ucp_listener_query(ucp_listener_h listener, ucp_listener_attr_t *attr);
-
-/* Turns a client away. */
-ucs_status_t ucp_listener_reject(ucp_listener_h listener, ucp_conn_request_h conn_request);
-
-/* Reports facts about a waiting client. */
-ucs_status_t ucp_conn_request_query(ucp_conn_request_h conn_request, ucp_conn_request_attr_t *attr);
-
-/* Appends bytes to an endpoint's stream. */
-ucs_status_ptr_t ucp_stream_send_nbx(ucp_ep_h ep, const void *buffer, size_t count, const ucp_request_param_t *param);
-
-/* Receives the next bytes of a stream. `length` is set if it completes at once. */
-ucs_status_ptr_t ucp_stream_recv_nbx(ucp_ep_h ep, void *buffer, size_t count, size_t *length,
-    const ucp_request_param_t *param);
-
-/* How a stream receive stands, with its length once it has ended. */
-ucs_status_t ucp_stream_recv_request_test(void *request, size_t *length_p);
-
-/* Lends the next bytes of a stream in place, or returns NULL if there are none. */
-ucs_status_ptr_t ucp_stream_recv_data_nb(ucp_ep_h ep, size_t *length);
-
-/* Gives back bytes that were lent. */
-void ucp_stream_data_release(ucp_ep_h ep, void *data);
-
-/* Lists endpoints with stream data waiting. Returns how many, or a negative status. */
-ssize_t ucp_stream_worker_poll(ucp_worker_h worker, ucp_stream_poll_ep_t *poll_eps, size_t max_eps, unsigned flags);
 
 /* Creates a context. With a NULL `config`, the settings come from the environment. */
 static inline ucs_status_t ucp_init(const ucp_params_t *params, const ucp_config_t *config, ucp_context_h *context_p)

@@ -130,11 +130,15 @@ ucs_status_t ucp_rkey_pack(ucp_context_h context, ucp_mem_h memh, void **rkey_bu
  * Requires: UCX's rules. */
 void ucp_rkey_buffer_release(void *rkey_buffer);
 
-/* The older form of `ucp_stream_send_nbx`. */
+/* The older form of `ucp_stream_send_nbx`, which takes no flags.
+ *
+ * Requires: UCX's rules. */
 ucs_status_ptr_t ucp_stream_send_nb(ucp_ep_h ep, const void *buffer, size_t count, ucp_datatype_t datatype,
     ucp_send_callback_t cb, unsigned flags);
 
-/* The older form of `ucp_stream_recv_nbx`. */
+/* The older form of `ucp_stream_recv_nbx`.
+ *
+ * Requires: UCX's rules. */
 ucs_status_ptr_t ucp_stream_recv_nb(ucp_ep_h ep, void *buffer, size_t count, ucp_datatype_t datatype,
     ucp_stream_recv_callback_t cb, size_t *length, unsigned flags);
 

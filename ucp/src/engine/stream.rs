@@ -1,0 +1,245 @@
+//! Streams: bytes from an endpoint to its partner, cut anywhere.
+//!
+//! Their frames have a queue of their own, so that a receiver that holds too much can pause them without holding up
+//! the link's other messages.
+
+use std::collections::VecDeque;
+use std::ptr::NonNull;
+
+use rucx_uct::{Flow, Lane, LinkId};
+
+use super::inbox::Inbox;
+use super::wire::{Control, kind};
+use super::{Core, Engine, Envelope, Peer};
+use crate::Status;
+use crate::raw::{Endpoint, Request};
+
+/// Small pieces that nobody has received yet are joined up to this size.
+const MAX_JOINED: usize = 16 << 10;
+
+/// A receive on a stream. Its request's length counts the bytes that it has got.
+#[derive(Clone, Copy)]
+pub struct StreamReceive {
+    pub request: Request,
+    pub capacity: usize,
+    /// It may complete with any positive multiple of this.
+    pub unit: usize,
+}
+
+impl StreamReceive {
+    fn filled(&self) -> usize {
+        self.request.info().len
+    }
+
+    /// Takes what fits from the start of `bytes`, and returns the rest.
+    fn fill<'a>(&self, bytes: &'a [u8], on_async_thread: bool) -> &'a [u8] {
+        let (taken, rest) = bytes.split_at(bytes.len().min(self.capacity - self.filled()));
+        self.request.write(self.filled(), taken, on_async_thread);
+        self.request.set_len(self.filled() + taken.len());
+        rest
+    }
+
+    fn is_content(&self) -> bool {
+        self.filled() == self.capacity || (self.filled() > 0 && self.filled().is_multiple_of(self.unit))
+    }
+}
+
+/// The receiving end of one stream. At most one of its two queues has anything.
+#[derive(Default)]
+pub struct Inlet {
+    pub receives: VecDeque<StreamReceive>,
+    pieces: VecDeque<Vec<u8>>,
+    /// How much of the first piece has been received.
+    skip: usize,
+    /// Whether it is in [`Core::readable`].
+    pub listed: bool,
+}
+
+impl Inlet {
+    pub fn held(&self) -> usize {
+        self.pieces.iter().map(Vec::len).sum::<usize>() - self.skip
+    }
+
+    /// Fills `receive` from what is held. Returns how much that took.
+    fn give(&mut self, receive: &StreamReceive) -> usize {
+        let before = receive.filled();
+        while let Some(piece) = self.pieces.front() {
+            let rest = receive.fill(&piece[self.skip..], false).len();
+            self.skip = piece.len() - rest;
+            if rest > 0 {
+                break;
+            }
+            self.skip = 0;
+            self.pieces.pop_front();
+        }
+        receive.filled() - before
+    }
+}
+
+impl Inbox<'_> {
+    /// The inlet of the endpoint `number`, unless that has been closed.
+    fn inlet<'a>(core: &Core, peer: &'a mut Peer, number: u32) -> Option<&'a mut Inlet> {
+        let to_come = if Endpoint::is_by_listener(number) {
+            core.visits.contains_key(&number)
+        } else {
+            number >= peer.next_endpoint
+        };
+        (to_come || peer.endpoints.contains_key(&number)).then(|| peer.inlets.entry(number).or_default())
+    }
+
+    pub(super) fn stream(&mut self, word: u64, mut bytes: &[u8]) -> Flow {
+        let number = self.peer.partner_of(word as u32);
+        let Some(inlet) = Self::inlet(self.core, self.peer, number) else { return Flow::More };
+        let mut flow = Flow::More;
+        while let Some(receive) = inlet.receives.front().copied() {
+            bytes = receive.fill(bytes, self.core.on_async_thread);
+            if !receive.is_content() {
+                break;
+            }
+            inlet.receives.pop_front();
+            self.core.complete(receive.request, Status::OK);
+            flow = if inlet.receives.is_empty() { Flow::Enough } else { Flow::More };
+        }
+        if bytes.is_empty() {
+            return flow;
+        }
+        match inlet.pieces.back_mut() {
+            Some(last) if last.len() + bytes.len() <= MAX_JOINED => last.extend_from_slice(bytes),
+            _ => inlet.pieces.push_back(bytes.to_vec()),
+        }
+        if !std::mem::replace(&mut inlet.listed, true) {
+            self.core.readable.push_back((self.link, number));
+        }
+        self.peer.stream_bytes += bytes.len();
+        if self.peer.stream_bytes > self.core.hoard.budget() && !std::mem::replace(&mut self.peer.streams_paused, true)
+        {
+            self.core.steer(self.link, self.peer, Control::new(kind::PAUSE, 1, 0));
+        }
+        flow
+    }
+
+    /// The receive leaves its inlet meanwhile, so that closing the endpoint cannot give its buffer back.
+    pub(super) fn place_for_stream(&mut self, word: u64, len: usize) -> Option<NonNull<u8>> {
+        let receives = &mut self.peer.inlets.get_mut(&(word as u32))?.receives;
+        let place = receives.front().and_then(|receive| receive.request.place(receive.filled(), len))?;
+        self.peer.stream_landing = receives.pop_front();
+        Some(place)
+    }
+
+    pub(super) fn stream_landed(&mut self, word: u64, len: usize) -> Option<Flow> {
+        let receive = self.peer.stream_landing.take()?;
+        receive.request.set_len(receive.filled() + len);
+        match self.peer.inlets.get_mut(&(word as u32)) {
+            Some(inlet) => inlet.receives.push_front(receive),
+            None => self.core.complete(receive.request, Status::CANCELED),
+        }
+        Some(self.stream(word, &[]))
+    }
+}
+
+impl Core {
+    /// Sends queued stream data while the lane takes it.
+    pub(super) fn send_stream_data(&mut self, peer: &mut Peer, lane: &mut Lane) -> usize {
+        let mut count = 0;
+        while let Some(&key) = peer.stream_sends.front().filter(|_| !peer.pauses_our_streams) {
+            if let Some(send) = self.outbound.get_mut(key) {
+                count += send.send_data(kind::STREAM, send.endpoint.into(), peer, lane, self.on_async_thread);
+                if !send.is_spent() {
+                    break;
+                }
+                send.let_pass(key, peer, lane);
+            }
+            peer.stream_sends.pop_front();
+        }
+        count
+    }
+
+    /// Ends the receives of a stream that has ended. Each still reports how much it has got.
+    pub(super) fn end_receives(&mut self, inlet: &mut Inlet, status: Status) {
+        inlet.receives.drain(..).for_each(|receive| self.complete(receive.request, status));
+    }
+}
+
+impl Envelope {
+    pub fn is_stream(&self) -> bool {
+        matches!(self, Self::Stream)
+    }
+}
+
+impl Engine {
+    /// The counterpart of [`Engine::send_short`].
+    #[inline]
+    pub fn stream_short(&mut self, id: LinkId, number: u32, data: &[u8]) -> bool {
+        let peer = &self.link(id).state;
+        let frame = rucx_uct::Frame { kind: kind::STREAM, word: number.into(), payload: data };
+        peer.stream_sends.is_empty() && !peer.pauses_our_streams && self.send_short(id, frame)
+    }
+
+    pub fn stream_receive(&mut self, id: LinkId, number: u32, receive: StreamReceive) -> Status {
+        self.call(receive.request, |engine| engine.post_stream_receive(id, number, receive))
+    }
+
+    pub(super) fn post_stream_receive(&mut self, id: LinkId, number: u32, receive: StreamReceive) {
+        let link = self.node.link(id).expect("the endpoint keeps its link");
+        let ended = link.end().map(|end| end.error.status).filter(|_| link.state.wound_up);
+        let is_next = link.state.stream_landing.is_none();
+        let inlet = link.state.inlets.entry(number).or_default();
+        let taken = inlet.give(&receive);
+        match ended {
+            _ if receive.is_content() && (taken > 0 || (is_next && inlet.receives.is_empty())) => {
+                self.core.complete(receive.request, Status::OK);
+            }
+            Some(status) => self.core.complete(receive.request, status),
+            None => inlet.receives.push_back(receive),
+        }
+        self.stream_taken(id, taken);
+        // Only a connection can tell of the sender's death.
+        self.node.connect(id, &mut self.core);
+        self.keep_watch();
+    }
+
+    pub fn stream_held(&mut self, id: LinkId, number: u32) -> usize {
+        self.link(id).state.inlets.get(&number).map_or(0, Inlet::held)
+    }
+
+    /// The oldest bytes that the endpoint `number` holds.
+    pub fn stream_take(&mut self, id: LinkId, number: u32) -> Option<Vec<u8>> {
+        let inlet = self.link(id).state.inlets.get_mut(&number)?;
+        let mut piece = inlet.pieces.pop_front()?;
+        piece.drain(..std::mem::take(&mut inlet.skip));
+        self.stream_taken(id, piece.len());
+        Some(piece)
+    }
+
+    pub(super) fn stream_taken(&mut self, id: LinkId, len: usize) {
+        let half = self.core.hoard.budget() / 2;
+        let peer = &mut self.link(id).state;
+        peer.stream_bytes -= len;
+        if peer.stream_bytes <= half && std::mem::take(&mut peer.streams_paused) {
+            peer.controls.push_back(Control::new(kind::PAUSE, 0, 0));
+            self.start(id);
+        }
+    }
+
+    /// An endpoint that has got stream data since it was last given by this, and still holds some.
+    pub fn next_readable(&mut self) -> Option<std::rc::Rc<Endpoint>> {
+        while let Some((id, number)) = self.core.readable.pop_front() {
+            let Some(peer) = self.node.link(id).map(|link| &mut link.state) else { continue };
+            let Some(inlet) = peer.inlets.get_mut(&number) else { continue };
+            inlet.listed = false;
+            if let Some(endpoint) = peer.endpoints.get(&number).filter(|_| !inlet.pieces.is_empty()) {
+                return Some(std::rc::Rc::clone(endpoint));
+            }
+        }
+        None
+    }
+
+    /// Lists an endpoint that has just come to a link, where data may have been waiting for it.
+    pub fn list_if_readable(&mut self, id: LinkId, number: u32) {
+        if let Some(inlet) = self.link(id).state.inlets.get_mut(&number).filter(|inlet| !inlet.pieces.is_empty()) {
+            inlet.listed = true;
+            self.core.readable.retain(|&listed| listed != (id, number));
+            self.core.readable.push_back((id, number));
+        }
+    }
+}
