@@ -4,6 +4,7 @@ mod c_program;
 mod install;
 mod lock;
 mod network;
+mod network_tests;
 mod process;
 mod transport;
 

@@ -9,7 +9,7 @@ use rucx_ucp::{Context, Result, Settings, Worker};
 const BALL: u64 = 1;
 const ROUNDS: u32 = 100_000;
 
-fn main() -> Result<()> {
+pub(crate) fn main() -> Result<()> {
     let context = Context::new(Settings::from_env(None)?)?;
     let worker = Worker::new(&context)?;
 
@@ -34,6 +34,7 @@ fn main() -> Result<()> {
         worker.receive(BALL, &mut ball)?;
     }
     let (count, each) = (u32::from_le_bytes(ball), start.elapsed() / ROUNDS);
+    assert_eq!(count, ROUNDS);
     println!("{count} round trips over {}, {each:?} each", endpoint.transport());
     peer.join().expect("the peer does not panic")
 }

@@ -1,7 +1,8 @@
-//! The protocols of rucx and their Rust API: tagged and active messages over any transport.
+//! The protocols of rucx and their Rust API: messages, streams and one-sided operations over any transport.
 //!
 //! A [`Context`] picks the transports. A [`Worker`] receives, and sends through an [`Endpoint`] for each peer. Calls
-//! that block borrow their buffer. Those named `start_*` own it, and give it back with the result.
+//! that block borrow their buffer. Those named `start_*` own it, and return a future that gives it back with the
+//! result: `wait` for it, or await it in [`Worker::block_on`] or, with the feature `tokio`, in `Worker::on_tokio`.
 //!
 //! ```
 //! use rucx_ucp::{Context, Settings, Worker};
@@ -29,9 +30,9 @@ mod engine;
 mod matching;
 pub mod raw;
 
-pub use api::{ActiveMessage, ActiveSend, Endpoint, Payload, ReceiveBuffer, Receiving, SendBuffer, Sending, Worker};
+pub use api::*;
 pub use context::Context;
-pub use raw::{Pattern, TagInfo};
+pub use raw::{Access, Pattern, TagInfo};
 pub use rucx_ucs::settings::Settings;
 pub use rucx_ucs::{Error, Result, Status};
 pub use rucx_uct::{Reach, Resource};

@@ -85,12 +85,12 @@ fn a_dropped_receive_that_has_matched_keeps_its_buffer_to_the_end() {
 fn cancelling_loses_no_message() {
     let ((endpoint, receiver), data) = (pair(), message(LONG));
     drop(receiver.start_receive(1, vec![0; LONG]));
-    let (result, room) = receiver.start_receive(1, vec![0; LONG]).cancel();
+    let (result, room) = receiver.start_receive(1, vec![0; LONG]).cancel().wait();
     assert_eq!(result.unwrap_err().status, Status::CANCELED);
 
     let _sending = endpoint.start_send(1, Rc::clone(&data));
     progress_until(&[endpoint.worker(), &receiver], || receiver.peek(1).is_some());
-    let (result, room) = receiver.start_receive(1, room).cancel();
+    let (result, room) = receiver.start_receive(1, room).cancel().wait();
     assert!(result.unwrap().len == LONG && room == *data);
 }
 

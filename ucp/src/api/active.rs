@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::{Endpoint, Payload, SendBuffer, Sending, Worker};
+use super::{Endpoint, Gather, Payload, Sending, Worker};
 use crate::raw::{self, Protocol, Source};
 use crate::{Error, Result, Status};
 
@@ -51,17 +51,19 @@ impl Endpoint {
         if self.raw().send_active_short(&send, data) {
             return Ok(());
         }
-        // SAFETY: `block_on` outlasts the request, and `data` is borrowed for longer.
+        // SAFETY: `complete` outlasts the request, and `data` is borrowed for longer.
         let post = |request| unsafe { self.raw().send_active(&send, Source::Bytes(data.into()), request) };
-        self.explain(self.worker().block_on(post).0)
+        self.explain(self.worker().complete(post).0)
     }
 
     /// Like [`Endpoint::send_active`], without blocking. The header is copied.
     #[inline]
-    pub fn start_send_active<B: SendBuffer>(&self, send: ActiveSend<'_>, buffer: B) -> Sending<B> {
+    pub fn start_send_active<B: Gather>(&self, send: ActiveSend<'_>, buffer: B) -> Sending<B> {
         match send.checked() {
             Err(error) => Sending::ended(Err(error), buffer),
-            Ok(send) if self.raw().send_active_short(&send, buffer.bytes()) => Sending::ended(Ok(()), buffer),
+            Ok(send) if buffer.whole().is_some_and(|data| self.raw().send_active_short(&send, data)) => {
+                Sending::ended(Ok(()), buffer)
+            }
             Ok(send) => {
                 // SAFETY: the promise of `post`.
                 Sending::post(self, buffer, |source, request| unsafe { self.raw().send_active(&send, source, request) })

@@ -29,14 +29,19 @@ impl Worker {
     pub fn connect(&self, address: &[u8]) -> Result<Endpoint> {
         // SAFETY: the endpoint holds the worker, which the `Rc` keeps in place, and only its `Drop` closes it.
         let raw = unsafe { self.raw().connect(Address::unpack(address)?) }?;
-        let shared = Rc::new(Shared { raw, closes: true, worker: self.clone() });
-        shared.raw.user_data.set(Rc::as_ptr(&shared).cast_mut().cast());
-        shared.raw.handle_errors(None);
-        Ok(Endpoint(shared))
+        Ok(Endpoint::new(self, raw))
     }
 }
 
 impl Endpoint {
+    /// The first handle to an endpoint that `worker` has just made.
+    pub(super) fn new(worker: &Worker, raw: Rc<raw::Endpoint>) -> Self {
+        let shared = Rc::new(Shared { raw, closes: true, worker: worker.clone() });
+        shared.raw.user_data.set(Rc::as_ptr(&shared).cast_mut().cast());
+        shared.raw.handle_errors(None);
+        Self(shared)
+    }
+
     /// A handle to the endpoint that `worker` has just given to a handler.
     pub(super) fn for_reply(worker: &Worker, raw: Rc<raw::Endpoint>) -> Self {
         let shared = raw.user_data.get().cast_const().cast::<Shared>();
@@ -46,7 +51,7 @@ impl Endpoint {
             }
             return Self(Rc::new(Shared { raw, closes: false, worker: worker.clone() }));
         }
-        // SAFETY: the pointer is that of a live `Rc`, as `into_raw` would give it: `connect` sets it and `Drop` clears it.
+        // SAFETY: the pointer is that of a live `Rc`, as `into_raw` would give it: `new` sets it and `Drop` clears it.
         unsafe {
             Rc::increment_strong_count(shared);
             Self(Rc::from_raw(shared))
@@ -69,9 +74,9 @@ impl Endpoint {
         self.raw().failure()
     }
 
-    /// Like [`Worker::flush`], for this peer. It fails if something sent to the peer may have been lost.
-    pub fn flush(&self) -> Result<()> {
-        self.explain(self.worker().block_on(|request| self.raw().flush(request)).0)
+    /// Waits for the [failure](Endpoint::failure).
+    pub async fn failed(&self) -> Error {
+        self.worker().until_some(|| self.failure()).await
     }
 
     /// Flushes and drops this handle, for those who want to know whether anything was lost.
@@ -81,6 +86,7 @@ impl Endpoint {
 
     #[inline(always)]
     pub(super) fn raw(&self) -> &raw::Endpoint {
+        self.worker().tasks().note_use();
         &self.0.raw
     }
 
@@ -92,7 +98,16 @@ impl Endpoint {
 
     #[cold]
     fn error(&self, status: Status) -> Error {
-        self.failure().unwrap_or_else(|| Error::new(status, format!("cannot send to {}: {status}", self.raw().peer())))
+        if status == Status::INVALID_ADDR {
+            let message = format!(
+                "the peer {} refused an access to its memory; it must keep a region until its peers have flushed",
+                self.raw().peer()
+            );
+            return Error::new(status, message);
+        }
+        self.failure().unwrap_or_else(|| {
+            Error::new(status, format!("an operation on the peer {} failed: {status}", self.raw().peer()))
+        })
     }
 }
 

@@ -5,19 +5,42 @@
 //! - An owned buffer stays with its operation, or with the worker once that is dropped, until its request has ended.
 
 mod active;
+mod atomic;
 mod buffer;
 mod detached;
+mod driver;
 mod endpoint;
+mod flush;
+mod inbox;
+mod key;
+mod listener;
+#[cfg(feature = "tokio")]
+mod on_tokio;
 mod operation;
 mod payload;
+mod pieces;
+mod reading;
 mod receive;
+mod region;
 mod send;
+mod stream;
+mod tasks;
+mod wait;
 mod worker;
 
 pub use active::{ActiveMessage, ActiveSend};
+pub use atomic::{Atomic, Fetching, Word};
 pub use buffer::{ReceiveBuffer, SendBuffer};
 pub use endpoint::Endpoint;
+pub use flush::Flushing;
+pub use inbox::{Inbox, Letter};
+pub use key::RemoteKey;
+pub use listener::{Client, ClientOptions, Listener};
 pub use payload::Payload;
+pub use pieces::{Gather, Pieces, Scatter};
+pub use reading::Reading;
 pub use receive::Receiving;
+pub use region::Region;
 pub use send::Sending;
+pub use wait::{Waiting, WorkerWaker};
 pub use worker::Worker;

@@ -3,10 +3,13 @@
 use std::mem::{self, ManuallyDrop};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr;
+use std::task::{Context, Poll};
 
-use super::Worker;
+use super::{Scatter, Worker};
 use crate::Status;
-use crate::raw::{Request, TagInfo};
+use crate::raw::{Request, Sink, TagInfo};
+
+pub(super) const CONSUMED: &str = "this operation has given its result already; await it only once";
 
 /// A request and the buffer that it owns.
 pub(super) struct Operation<B: 'static> {
@@ -14,6 +17,15 @@ pub(super) struct Operation<B: 'static> {
     request: Request,
     /// Taken only when the operation is consumed.
     buffer: Option<B>,
+}
+
+impl<B: Scatter> Operation<B> {
+    /// Like [`Operation::start`], for an operation that writes to the buffer.
+    #[inline(always)]
+    pub fn start_filling(worker: &Worker, buffer: B, post: impl FnOnce(Sink, Request) -> Status) -> Self {
+        // SAFETY: the operation keeps the buffer until its request has ended.
+        Self::start(worker, buffer, |buffer, request| post(unsafe { buffer.sink() }, request))
+    }
 }
 
 impl<B> Operation<B> {
@@ -31,6 +43,19 @@ impl<B> Operation<B> {
         self.request.status() != Status::IN_PROGRESS
     }
 
+    #[inline(always)]
+    pub fn request(&self) -> Request {
+        self.request
+    }
+
+    #[inline(always)]
+    pub fn poll(&mut self, context: &Context<'_>) -> Poll<(Status, TagInfo, B)> {
+        if !self.is_done() {
+            return self.worker.pend(Some(self.request), context);
+        }
+        Poll::Ready((self.request.status(), self.request.info(), self.buffer.take().expect(CONSUMED)))
+    }
+
     pub fn cancel(&self) {
         self.worker.raw().cancel(self.request);
     }
@@ -38,11 +63,11 @@ impl<B> Operation<B> {
     #[inline(always)]
     pub fn wait(self) -> (Status, TagInfo, B) {
         if !self.is_done() {
-            self.worker.raw().wait(self.request);
+            self.worker.await_request(self.request);
         }
         // Taken apart, not dropped: `Drop` needs the whole in memory, and copying it there stalls the processor.
         let mut this = ManuallyDrop::new(self);
-        let (request, buffer) = (this.request, this.buffer.take().expect("an operation is consumed once"));
+        let (request, buffer) = (this.request, this.buffer.take().expect(CONSUMED));
         // SAFETY: `this` is never used or dropped after this.
         let worker = unsafe { ptr::read(&this.worker) };
         let outcome = (request.status(), request.info(), buffer);
@@ -59,6 +84,9 @@ impl<B> Operation<B> {
         self.worker.detach(self.request, Box::new(ManuallyDrop::into_inner(buffer)));
     }
 }
+
+/// The bytes of a buffer stay in place when it moves.
+impl<B> Unpin for Operation<B> {}
 
 impl<B> Drop for Operation<B> {
     #[inline(always)]
@@ -81,14 +109,20 @@ pub(super) fn note_result(request: Request, status: Status) {
 }
 
 impl Worker {
+    #[inline(always)]
+    pub(super) fn await_request(&self, request: Request) -> Status {
+        self.progress_until(|| request.status() != Status::IN_PROGRESS);
+        request.status()
+    }
+
     /// Runs the operation that `post` starts to its end. This neither returns nor unwinds before that, so the
     /// operation may use borrowed memory.
     #[inline(always)]
-    pub(super) fn block_on(&self, post: impl FnOnce(Request) -> Status) -> (Status, TagInfo) {
+    pub(super) fn complete(&self, post: impl FnOnce(Request) -> Status) -> (Status, TagInfo) {
         let request = self.new_request();
         let on_unwind = EndOnUnwind { worker: self, request };
         note_result(request, post(request));
-        let outcome = (self.raw().wait(request), request.info());
+        let outcome = (self.await_request(request), request.info());
         mem::forget(on_unwind);
         // SAFETY: the request is this worker's, and has completed.
         unsafe { self.raw().recycle(request) };

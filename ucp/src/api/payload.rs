@@ -4,7 +4,7 @@ use std::ptr::NonNull;
 
 use super::operation::note_result;
 use super::receive::received;
-use super::{ReceiveBuffer, Receiving, Worker};
+use super::{Receiving, Scatter, Worker};
 use crate::raw::{self, ActivePayload, Request, Sink, TagInfo};
 use crate::{Error, Result, Status};
 
@@ -54,13 +54,13 @@ impl Payload {
     /// Like [`Worker::receive`], for this data. The tag of an active message is zero.
     pub fn receive(mut self, room: &mut [u8]) -> Result<TagInfo> {
         let (data, sink) = (self.take(), Sink::Bytes(room.into()));
-        // SAFETY: it is the data's own worker. `block_on` outlasts the request, and `room` is borrowed for longer.
-        let (status, info) = self.worker.block_on(|request| unsafe { data.receive(&self.worker, sink, request) });
+        // SAFETY: it is the data's own worker. `complete` outlasts the request, and `room` is borrowed for longer.
+        let (status, info) = self.worker.complete(|request| unsafe { data.receive(&self.worker, sink, request) });
         received(status, info)
     }
 
     /// Like [`Payload::receive`], without blocking.
-    pub fn start_receive<B: ReceiveBuffer>(mut self, buffer: B) -> Receiving<B> {
+    pub fn start_receive<B: Scatter>(mut self, buffer: B) -> Receiving<B> {
         let data = self.take();
         // SAFETY: it is the data's own worker, and the rest is the promise of `post`.
         Receiving::post(&self.worker, buffer, |sink, request| unsafe { data.receive(&self.worker, sink, request) })

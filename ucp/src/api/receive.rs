@@ -1,7 +1,10 @@
 //! Receiving tagged messages.
 
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
 use super::operation::Operation;
-use super::{Payload, ReceiveBuffer, Worker};
+use super::{Payload, Scatter, Worker};
 use crate::raw::{Pattern, Request, Sink, TagInfo};
 use crate::{Error, Result, Status};
 
@@ -18,17 +21,35 @@ impl From<u64> for Pattern {
     }
 }
 
-/// A receive that owns its buffer.
+/// A receive that owns its buffer. Await it, or [`wait`](Self::wait).
 ///
 /// Dropping it cancels it. A message that it has matched by then is lost, which [`cancel`](Self::cancel) avoids.
+///
+/// The buffer cannot be freed meanwhile:
+///
+/// ```compile_fail,E0382
+/// async fn free_early(worker: &rucx_ucp::Worker, room: Vec<u8>) {
+///     let receiving = worker.start_receive(7, room);
+///     drop(room);
+///     receiving.await;
+/// }
+/// ```
+///
+/// Nor can it be a borrowed one, which could go while a forgotten receive still writes to it:
+///
+/// ```compile_fail,E0277
+/// fn lend(worker: &rucx_ucp::Worker, room: &mut [u8]) {
+///     std::mem::forget(worker.start_receive(7, room));
+/// }
+/// ```
 #[must_use = "dropping a receive cancels it"]
 pub struct Receiving<B: 'static>(Operation<B>);
 
-impl<B: ReceiveBuffer> Receiving<B> {
+impl<B: Scatter> Receiving<B> {
     /// `post` starts a receive on `worker`. Its sink is left to it until the request completes.
     #[inline(always)]
     pub(super) fn post(worker: &Worker, buffer: B, post: impl FnOnce(Sink, Request) -> Status) -> Self {
-        Self(Operation::start(worker, buffer, |buffer, request| post(Sink::Bytes(buffer.room().into()), request)))
+        Self(Operation::start_filling(worker, buffer, post))
     }
 
     /// Whether [`wait`](Self::wait) would return at once. This makes no progress.
@@ -44,11 +65,20 @@ impl<B: ReceiveBuffer> Receiving<B> {
         (received(status, info), buffer)
     }
 
-    /// Withdraws the receive, which then fails with [`Status::CANCELED`]. If it has matched a message already, this
-    /// waits for that message instead, so none is lost.
-    pub fn cancel(self) -> (Result<TagInfo>, B) {
+    /// Withdraws the receive, which then fails with [`Status::CANCELED`]. If it has matched a message already, it
+    /// ends with that message instead. So `cancel().await` and `cancel().wait()` lose none.
+    pub fn cancel(self) -> Self {
         self.0.cancel();
-        self.wait()
+        self
+    }
+}
+
+impl<B: Scatter> Future for Receiving<B> {
+    type Output = (Result<TagInfo>, B);
+
+    #[inline(always)]
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        self.0.poll(context).map(|(status, info, buffer)| (received(status, info), buffer))
     }
 }
 
@@ -60,8 +90,8 @@ impl Worker {
     #[inline(always)]
     pub fn receive(&self, pattern: impl Into<Pattern>, room: &mut [u8]) -> Result<TagInfo> {
         let (pattern, sink) = (pattern.into(), Sink::Bytes(room.into()));
-        // SAFETY: `block_on` outlasts the request, and `room` is borrowed for longer.
-        let (status, info) = self.block_on(|request| unsafe { self.raw().receive(pattern, sink, request) });
+        // SAFETY: `complete` outlasts the request, and `room` is borrowed for longer.
+        let (status, info) = self.complete(|request| unsafe { self.raw().receive(pattern, sink, request) });
         received(status, info)
     }
 
@@ -78,12 +108,12 @@ impl Worker {
     /// drop(peer);
     ///
     /// worker.progress_until(|| receiving.is_done() || endpoint.failure().is_some());
-    /// let (result, _buffer) = receiving.cancel();
+    /// let (result, _buffer) = receiving.cancel().wait();
     /// assert_eq!(result.unwrap_err().status, Status::CANCELED);
     /// # Ok::<(), rucx_ucp::Error>(())
     /// ```
     #[inline(always)]
-    pub fn start_receive<B: ReceiveBuffer>(&self, pattern: impl Into<Pattern>, buffer: B) -> Receiving<B> {
+    pub fn start_receive<B: Scatter>(&self, pattern: impl Into<Pattern>, buffer: B) -> Receiving<B> {
         let pattern = pattern.into();
         // SAFETY: the promise of `post`.
         Receiving::post(self, buffer, |sink, request| unsafe { self.raw().receive(pattern, sink, request) })

@@ -1,11 +1,15 @@
 //! Sending tagged messages.
 
-use super::operation::Operation;
-use super::{Endpoint, SendBuffer};
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use super::operation::{CONSUMED, Operation};
+use super::{Endpoint, Gather};
 use crate::raw::{Request, SendMode, Source};
 use crate::{Result, Status};
 
-/// A send that owns its buffer. If it is dropped, the send goes on, and the worker frees the buffer afterwards.
+/// A send or a put that owns its buffer. Await it, or [`wait`](Self::wait). If it is dropped, it goes on, and the
+/// worker frees the buffer afterwards.
 ///
 /// The buffer cannot be touched meanwhile:
 ///
@@ -15,24 +19,25 @@ use crate::{Result, Status};
 ///     data.clear();
 /// }
 /// ```
-#[must_use = "only `wait` tells whether the send failed"]
+#[must_use = "only its result tells whether the send failed"]
 pub struct Sending<B: 'static>(State<B>);
 
 enum State<B: 'static> {
     /// It needed no request.
-    Ended(Result<()>, B),
+    Ended(Option<(Result<()>, B)>),
     Posted(Operation<B>, Endpoint),
 }
 
-impl<B: SendBuffer> Sending<B> {
+impl<B: Gather> Sending<B> {
     #[inline(always)]
     pub(super) fn ended(result: Result<()>, buffer: B) -> Self {
-        Self(State::Ended(result, buffer))
+        Self(State::Ended(Some((result, buffer))))
     }
 
     /// `post` starts a send on `endpoint`. Its source stays valid and unchanged until the request completes.
     pub(super) fn post(endpoint: &Endpoint, buffer: B, post: impl FnOnce(Source, Request) -> Status) -> Self {
-        let post = |buffer: &mut B, request| post(Source::Bytes(buffer.bytes().into()), request);
+        // SAFETY: the operation keeps the buffer until its request has ended.
+        let post = |buffer: &mut B, request| post(unsafe { buffer.source() }, request);
         Self(State::Posted(Operation::start(endpoint.worker(), buffer, post), endpoint.clone()))
     }
 
@@ -49,10 +54,27 @@ impl<B: SendBuffer> Sending<B> {
     #[inline(always)]
     pub fn wait(self) -> (Result<()>, B) {
         match self.0 {
-            State::Ended(result, buffer) => (result, buffer),
+            State::Ended(outcome) => outcome.expect(CONSUMED),
             State::Posted(operation, endpoint) => {
                 let (status, _, buffer) = operation.wait();
                 (endpoint.explain(status), buffer)
+            }
+        }
+    }
+}
+
+/// The bytes of a buffer stay in place when it moves.
+impl<B> Unpin for Sending<B> {}
+
+impl<B: Gather> Future for Sending<B> {
+    type Output = (Result<()>, B);
+
+    #[inline(always)]
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        match &mut self.0 {
+            State::Ended(outcome) => Poll::Ready(outcome.take().expect(CONSUMED)),
+            State::Posted(operation, endpoint) => {
+                operation.poll(context).map(|(status, _, buffer)| (endpoint.explain(status), buffer))
             }
         }
     }
@@ -74,8 +96,8 @@ impl Endpoint {
 
     /// Like [`Endpoint::send`], without blocking.
     #[inline(always)]
-    pub fn start_send<B: SendBuffer>(&self, tag: u64, buffer: B) -> Sending<B> {
-        if self.raw().send_short(tag, buffer.bytes()) {
+    pub fn start_send<B: Gather>(&self, tag: u64, buffer: B) -> Sending<B> {
+        if buffer.whole().is_some_and(|data| self.raw().send_short(tag, data)) {
             Sending::ended(Ok(()), buffer)
         } else {
             self.send_owned(tag, buffer, SendMode::Standard)
@@ -83,19 +105,19 @@ impl Endpoint {
     }
 
     /// Like [`Endpoint::send_sync`], without blocking.
-    pub fn start_send_sync<B: SendBuffer>(&self, tag: u64, buffer: B) -> Sending<B> {
+    pub fn start_send_sync<B: Gather>(&self, tag: u64, buffer: B) -> Sending<B> {
         self.send_owned(tag, buffer, SendMode::Synchronous)
     }
 
     #[inline(never)]
     fn send_borrowed(&self, tag: u64, data: &[u8], mode: SendMode) -> Result<()> {
-        // SAFETY: `block_on` outlasts the request, and `data` is borrowed for longer.
+        // SAFETY: `complete` outlasts the request, and `data` is borrowed for longer.
         let post = |request| unsafe { self.raw().send(tag, Source::Bytes(data.into()), mode, request) };
-        self.explain(self.worker().block_on(post).0)
+        self.explain(self.worker().complete(post).0)
     }
 
     #[inline(never)]
-    fn send_owned<B: SendBuffer>(&self, tag: u64, buffer: B, mode: SendMode) -> Sending<B> {
+    fn send_owned<B: Gather>(&self, tag: u64, buffer: B, mode: SendMode) -> Sending<B> {
         // SAFETY: the promise of `post`.
         Sending::post(self, buffer, |source, request| unsafe { self.raw().send(tag, source, mode, request) })
     }

@@ -5,11 +5,10 @@ use std::fmt;
 use std::rc::{Rc, Weak};
 
 use super::detached::Detached;
+use super::tasks::Tasks;
+use super::{Waiting, WorkerWaker};
 use crate::raw::{self, Request, RequestLayout, Threads};
-use crate::{Context, Error, Reach, Result};
-
-/// Empty progress calls after which a waiting thread offers its processor, which the peer may need.
-const PATIENCE: u32 = 256;
+use crate::{Context, Reach, Result};
 
 /// Sends and receives for one thread. Clones are cheap handles to the same worker.
 ///
@@ -30,6 +29,8 @@ struct Shared {
     /// Declared first, so that it lets go of the detached buffers before they are freed.
     raw: raw::Worker,
     detached: Detached,
+    tasks: Tasks,
+    alarm: Option<WorkerWaker>,
     context: Context,
 }
 
@@ -37,13 +38,20 @@ struct Shared {
 pub(super) struct WeakWorker(Weak<Shared>);
 
 impl Worker {
-    /// A worker with a new address.
+    /// A worker with a new address, which waits by polling.
     pub fn new(context: &Context) -> Result<Self> {
-        let raw = raw::Worker::new(
-            context,
-            raw::Options { threads: Threads::OneAtATime, may_sleep: false, layout: RequestLayout::default() },
-        )?;
-        Ok(Self(Rc::new(Shared { raw, detached: Detached::default(), context: context.clone() })))
+        Self::with_waiting(context, Waiting::Poll)
+    }
+
+    /// A worker with a new address.
+    pub fn with_waiting(context: &Context, waiting: Waiting) -> Result<Self> {
+        // A request's client area takes the word that an atomic fetches.
+        let layout = RequestLayout { size: size_of::<u64>(), ..RequestLayout::default() };
+        let may_sleep = waiting == Waiting::Sleep;
+        let raw = raw::Worker::new(context, raw::Options { threads: Threads::OneAtATime, may_sleep, layout })?;
+        let alarm = may_sleep.then(|| raw.alarm().cloned().map(WorkerWaker)).transpose()?;
+        let (detached, tasks) = (Detached::default(), Tasks::default());
+        Ok(Self(Rc::new(Shared { raw, detached, tasks, alarm, context: context.clone() })))
     }
 
     /// What a peer passes to [`Worker::connect`]. It holds a secret: whoever has it may connect.
@@ -55,36 +63,28 @@ impl Worker {
     #[inline(always)]
     pub fn progress(&self) -> bool {
         let count = self.raw().progress();
+        if count > 0 {
+            self.tasks().stirred.set(true);
+        }
         if !self.0.detached.is_empty() {
             self.free_detached();
         }
         count > 0
     }
 
-    /// Makes progress until `condition` holds, and offers the processor to others while nothing happens.
-    #[inline]
-    pub fn progress_until(&self, mut condition: impl FnMut() -> bool) {
-        let mut idle = 0;
-        while !condition() {
-            idle = if self.progress() { 0 } else { idle + 1 };
-            if idle == PATIENCE {
-                idle = 0;
-                std::thread::yield_now();
-            }
-        }
-    }
-
-    /// Waits until all that was sent is out of this process's hands, but for payloads that wait for a receive.
-    pub fn flush(&self) -> Result<()> {
-        let (status, _) = self.block_on(|request| self.raw().flush(request));
-        status.into_result().map_err(|status| {
-            Error::new(status, format!("cannot flush the worker: {status}; Endpoint::failure tells which peer is lost"))
-        })
+    #[inline(always)]
+    pub(super) fn raw(&self) -> &raw::Worker {
+        self.tasks().note_use();
+        &self.0.raw
     }
 
     #[inline(always)]
-    pub(super) fn raw(&self) -> &raw::Worker {
-        &self.0.raw
+    pub(super) fn tasks(&self) -> &Tasks {
+        &self.0.tasks
+    }
+
+    pub(super) fn alarm(&self) -> Option<&WorkerWaker> {
+        self.0.alarm.as_ref()
     }
 
     pub(super) fn context(&self) -> &Context {

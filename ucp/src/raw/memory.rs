@@ -189,6 +189,11 @@ impl RemoteKey {
             .ok_or(Status::INVALID_ADDR)
     }
 
+    /// The region's address at its owner, its length, and what the key allows.
+    pub fn extent(&self) -> (u64, u64, Access) {
+        (self.region.start, self.region.len, self.region.access)
+    }
+
     /// Equal for keys to the same region only.
     pub fn id(&self) -> u64 {
         self.region.key
