@@ -16,6 +16,7 @@ mod report;
 mod session;
 mod sweep;
 mod test_options;
+mod threads;
 mod traffic;
 
 use std::io::{self, Write};

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use clap::{Parser, value_parser};
+use clap::{ArgAction, Parser, value_parser};
 use rustix::thread::CpuSet;
 
 use crate::test_options::TestOptions;
@@ -17,7 +17,7 @@ UCX_TLS and UCX_NET_DEVICES choose the transport.";
 
 /// Measures the latency, bandwidth and message rate of rucx, a replacement for UCX.
 #[derive(Parser)]
-#[command(name = "ucx_perftest", version, args_override_self = true, after_help = EXAMPLES)]
+#[command(name = "ucx_perftest", version, disable_version_flag = true, args_override_self = true, after_help = EXAMPLES)]
 pub struct Options {
     /// The host that runs the server. Without it, this is the server
     pub server: Option<String>,
@@ -45,6 +45,10 @@ pub struct Options {
     /// Run each line of FILE: a name, then test options. Several files run every combination of their lines
     #[arg(short, value_name = "FILE")]
     pub batch_files: Vec<PathBuf>,
+    /// Print the version
+    // Not `-V`, which is a test option.
+    #[arg(long, action = ArgAction::Version)]
+    version: (),
 
     /// The percentile to report
     #[arg(short = 'R', value_name = "RANK", default_value_t = 50.0, value_parser = percentile, help_heading = "Output")]

@@ -1,23 +1,38 @@
 //! The tests that exist, and the parameters that both sides of one share.
 
 use anyhow::{Result, ensure};
+use clap::ValueEnum;
+use rucx_ucp::ActiveSend;
 use serde::{Deserialize, Serialize};
 
 use crate::pattern::Pattern;
 use crate::traffic::Kind;
 
-const TESTS: [(&str, Test); 4] = [
-    ("tag_lat", Test { kind: Kind::Tag, pattern: Pattern::PingPong }),
-    ("tag_bw", Test { kind: Kind::Tag, pattern: Pattern::Stream }),
-    ("tag_sync_lat", Test { kind: Kind::TagSync, pattern: Pattern::PingPong }),
-    ("tag_sync_bw", Test { kind: Kind::TagSync, pattern: Pattern::Stream }),
+/// Each with its default window.
+const TESTS: [(&str, Kind, Pattern, usize); 15] = [
+    ("tag_lat", Kind::Tag, Pattern::PingPong, 1),
+    ("tag_bw", Kind::Tag, Pattern::Stream, 32),
+    ("tag_sync_lat", Kind::TagSync, Pattern::PingPong, 1),
+    ("tag_sync_bw", Kind::TagSync, Pattern::Stream, 32),
+    ("ucp_put_lat", Kind::Put, Pattern::PingPong, 1),
+    ("ucp_put_bw", Kind::Put, Pattern::Stream, 32),
+    ("ucp_get", Kind::Get, Pattern::Stream, 1),
+    ("ucp_add", Kind::Add, Pattern::Stream, 1),
+    ("ucp_fadd", Kind::FetchAndAdd, Pattern::Stream, 1),
+    ("ucp_swap", Kind::Swap, Pattern::Stream, 1),
+    ("ucp_cswap", Kind::CompareAndSwap, Pattern::Stream, 1),
+    ("stream_bw", Kind::Stream, Pattern::Stream, 1),
+    ("stream_lat", Kind::Stream, Pattern::PingPong, 1),
+    ("ucp_am_lat", Kind::Active, Pattern::PingPong, 1),
+    ("ucp_am_bw", Kind::Active, Pattern::Stream, 32),
 ];
 
-/// UCX's other tests.
-const UNSUPPORTED: &str = "am_lat put_lat add_lat get fadd swap cswap am_bw put_bw get_bw add_mr ucp_put_lat \
-    ucp_put_bw ucp_get ucp_add ucp_fadd ucp_swap ucp_cswap stream_bw stream_lat ucp_am_lat ucp_am_bw";
+/// UCX's tests of its transport layer.
+const UNSUPPORTED: &str = "am_lat put_lat add_lat get fadd swap cswap am_bw put_bw get_bw add_mr";
 
 const MAX_WINDOW: usize = 1 << 20;
+const MAX_THREADS: usize = 256;
+pub const MAX_PIECES: usize = 4096;
 
 /// What is sent, and how.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -29,44 +44,100 @@ pub struct Test {
 impl Test {
     pub fn named(name: &str) -> Result<Self, String> {
         let is_it = |known: &str| known.eq_ignore_ascii_case(name);
-        TESTS.iter().find(|(known, _)| is_it(known)).map(|(_, test)| *test).ok_or_else(|| {
-            let problem = match UNSUPPORTED.split(' ').any(is_it) {
-                true => "this test of UCX is not supported",
-                false => "there is no such test",
-            };
-            format!("{problem}; use one of {}", TESTS.map(|(known, _)| known).join(", "))
-        })
+        TESTS.iter().find(|(known, ..)| is_it(known)).map(|&(_, kind, pattern, _)| Self { kind, pattern }).ok_or_else(
+            || {
+                let problem = match UNSUPPORTED.split(' ').any(is_it) {
+                    true => "UCX's tests of its transport layer are not supported",
+                    false => "there is no such test",
+                };
+                format!("{problem}; use one of {}", TESTS.map(|(known, ..)| known).join(", "))
+            },
+        )
     }
 
-    pub fn default_window(self) -> usize {
-        match self.pattern {
-            Pattern::PingPong => 1,
-            Pattern::Stream => 32,
-        }
+    /// `None` if there is no such test.
+    fn default_window(self) -> Option<usize> {
+        TESTS.iter().find(|&&(_, kind, pattern, _)| self == Self { kind, pattern }).map(|&(.., window)| window)
     }
+
+    /// Whether an iteration waits for the peer.
+    pub fn measures_latency(self) -> bool {
+        self.pattern == Pattern::PingPong || self.kind.fetches()
+    }
+}
+
+/// Whether a buffer is one run of memory, or one for each size.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, ValueEnum)]
+pub enum Layout {
+    Contig,
+    Iov,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Params {
     pub test: Test,
-    pub size: usize,
+    /// Of a message's pieces.
+    pub sizes: Vec<usize>,
+    /// For sending and for receiving.
+    pub layouts: [Layout; 2],
+    pub header_size: usize,
     pub iterations: u64,
     pub warm_up: u64,
-    /// How many sends may be incomplete.
+    /// How many operations may be incomplete.
     pub window: usize,
+    pub threads: usize,
     pub wildcard: bool,
     pub unexpected: bool,
+    pub takes_stream_data: bool,
+    /// Whether workers can sleep, and whether they do.
+    pub wakeup: bool,
+    pub sleeps: bool,
 }
 
 impl Params {
+    /// UCX's defaults.
+    pub fn new(test: Test) -> Self {
+        Self {
+            test,
+            sizes: vec![8],
+            layouts: [Layout::Contig; 2],
+            header_size: 0,
+            iterations: 1_000_000,
+            warm_up: 10_000,
+            window: test.default_window().unwrap_or(1),
+            threads: 1,
+            wildcard: false,
+            unexpected: false,
+            takes_stream_data: false,
+            wakeup: false,
+            sleeps: false,
+        }
+    }
+
+    /// Of a whole message.
+    pub fn size(&self) -> usize {
+        self.sizes.iter().fold(0, |sum, &size| sum.saturating_add(size))
+    }
+
     /// Whether this host can run the test. Both sides ask, before they allocate anything.
     pub fn check(&self) -> Result<()> {
-        let Self { size, window, .. } = *self;
+        let (&Self { test, window, threads, header_size, .. }, size) = (self, self.size());
+        ensure!(test.default_window().is_some(), "there is no such test as {test:?}; -h lists the tests");
         ensure!((1..=MAX_WINDOW).contains(&window), "-O {window} is out of range; use 1 to {MAX_WINDOW}");
+        ensure!((1..=MAX_THREADS).contains(&threads), "-T {threads} is out of range; use 1 to {MAX_THREADS}");
+        ensure!(self.sizes.len() <= MAX_PIECES, "-s has too many sizes; give at most {MAX_PIECES}");
+        let max_header = ActiveSend::MAX_HEADER;
+        ensure!(header_size <= max_header, "-H {header_size} is too long for a header; use at most {max_header}");
         let system = rustix::system::sysinfo();
-        // One buffer to send from and two to receive into, with room to spare.
-        let max_size = system.totalram as usize / 4 * system.mem_unit as usize;
+        // No test has more than five buffers of a long message on a thread.
+        let max_size = system.totalram as usize / 6 * system.mem_unit as usize / threads;
         ensure!(size <= max_size, "-s {size} is too large for this host's memory; use at most {max_size}");
+        if test.kind.is_atomic() {
+            ensure!(size == 4 || size == 8, "an atomic cannot have {size} bytes; use -s 4 or -s 8");
+            ensure!(self.layouts == [Layout::Contig; 2], "an atomic cannot be in pieces; leave out -D iov");
+        }
+        let needs_a_byte = test.kind == Kind::Stream || (test.kind == Kind::Put && test.pattern == Pattern::PingPong);
+        ensure!(size > 0 || !needs_a_byte, "this test cannot tell when an empty message has arrived; use -s 1 or more");
         Ok(())
     }
 }

@@ -58,6 +58,7 @@ pub trait Rounds: Traffic {
                     self.send()?;
                 }
             }
+            Pattern::Stream if self.has_passive_target() => {}
             Pattern::Stream => {
                 let ahead = iterations.min(self.receive_window() as u64);
                 (0..ahead).for_each(|_| self.expect());

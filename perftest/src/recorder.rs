@@ -33,6 +33,7 @@ pub struct Figures {
     /// Since the last report.
     pub recent: Span,
     messages_per_iteration: u64,
+    threads: u32,
     /// Picoseconds for each iteration.
     samples: Histogram<u64>,
 }
@@ -41,6 +42,22 @@ impl Figures {
     /// In seconds for each message.
     pub fn percentile(&self, rank: f64) -> f64 {
         self.samples.value_at_percentile(rank) as f64 / PICOSECONDS / self.messages_per_iteration as f64
+    }
+
+    /// Adds those of a thread that ran at the same time.
+    pub fn beside(mut self, other: &Self) -> Self {
+        for (ours, theirs) in [(&mut self.overall, other.overall), (&mut self.recent, other.recent)] {
+            ours.iterations += theirs.iterations;
+            ours.time = ours.time.max(theirs.time);
+        }
+        self.samples.add(&other.samples).expect("both have the same bounds");
+        self.threads += other.threads;
+        self
+    }
+
+    /// In seconds for each message of one thread.
+    pub fn mean(&self, span: Span) -> f64 {
+        f64::from(self.threads) / self.rate(span)
     }
 
     /// In messages a second.
@@ -75,7 +92,13 @@ impl<'a> Recorder<'a> {
             stride: 1,
             last_reading: Instant::now(),
             shortest_sample: time_to_read_clock() * readings_per_sample,
-            figures: Figures { overall: Span::default(), recent: Span::default(), messages_per_iteration, samples },
+            figures: Figures {
+                overall: Span::default(),
+                recent: Span::default(),
+                messages_per_iteration,
+                threads: 1,
+                samples,
+            },
             on_interval,
         }
     }

@@ -8,7 +8,6 @@ use indicatif::HumanCount;
 use crate::batch::Case;
 use crate::options::Options;
 use crate::params::Params;
-use crate::pattern::Pattern;
 use crate::recorder::Figures;
 
 /// UCX's "MB".
@@ -25,14 +24,14 @@ const WIDTHS: [usize; 8] = [18, 10, 9, 9, 11, 10, 11, 11];
 
 /// A box that describes a test, but for its last rule.
 pub fn description(params: &Params) -> String {
-    let measure = if params.test.pattern == Pattern::PingPong { "latency" } else { "bandwidth" };
+    let measure = if params.test.measures_latency() { "latency" } else { "bandwidth" };
     let rows = [
         ("API:", "protocol layer"),
         ("Test:", &format!("{} {measure}", params.test.kind.description())),
         ("Data layout:", "(automatic)"),
         ("Send memory:", "host"),
         ("Recv memory:", "host"),
-        ("Message size:", &params.size.to_string()),
+        ("Message size:", &params.size().to_string()),
         ("Window size:", &params.window.to_string()),
     ];
     format!("{PLAIN_RULE}\n{}", rows.map(|(label, value)| format!("| {label:<14}{value:<91}|\n")).concat())
@@ -73,7 +72,7 @@ impl<'a> Report<'a> {
         }
         let is_single = batch_files.is_empty();
         let description = if is_single && self.options.loopback { description(first) } else { String::new() };
-        let time = if is_single && first.test.pattern == Pattern::PingPong { "latency" } else { "overhead" };
+        let time = if is_single && first.test.measures_latency() { "latency" } else { "overhead" };
         let stage = if self.options.final_only { "Test" } else { "Stage" };
         print(&format!(
             "{description}{GROUP_RULE}\n\
@@ -108,13 +107,13 @@ impl<'a> Report<'a> {
         let Options { csv, thousands, percentile, .. } = *self.options;
         let whole = |count: u64| if thousands && !csv { HumanCount(count).to_string() } else { count.to_string() };
         let time = |seconds: f64| format!("{:.3}", seconds * MICROSECONDS);
-        let bandwidth = |rate: f64| format!("{:.2}", rate * case.params.size as f64 / MIB);
+        let bandwidth = |rate: f64| format!("{:.2}", rate * case.params.size() as f64 / MIB);
         let (recent, overall) = (figures.rate(figures.recent), figures.rate(figures.overall));
         let columns = [
             whole(figures.overall.iterations),
             time(figures.percentile(percentile)),
-            time(recent.recip()),
-            time(overall.recip()),
+            time(figures.mean(figures.recent)),
+            time(figures.mean(figures.overall)),
             bandwidth(recent),
             bandwidth(overall),
             whole(recent.round() as u64),

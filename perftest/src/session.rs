@@ -1,15 +1,17 @@
 //! One test from set-up to end, on each side. Every test gets new workers, so none inherits another's state.
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use rucx_ucp::{Context, Worker};
+use rucx_ucp::Context;
 
 use crate::control::{Control, Message};
-use crate::link::{Link, Signal};
+use crate::link::{Link, Role, Signal};
 use crate::params::Params;
 use crate::pattern::{Pattern, Rounds};
 use crate::recorder::{ClockCost, Figures, OnInterval, Recorder};
+use crate::threads::{self, Gate};
 use crate::traffic;
 
 const MAX_WARM_UP: Duration = Duration::from_millis(100);
@@ -35,18 +37,32 @@ pub fn initiate(
     length: Length,
     on_interval: OnInterval<'_>,
 ) -> Result<Outcome> {
-    let worker = Worker::new(context)?;
-    let Some(control) = control else {
-        let link = Link { endpoint: worker.connect(&worker.address())? };
-        return Initiator::new(&link, params, true).measure(length, on_interval);
+    let control = control.map(Mutex::new);
+    let on_thread = |gate, on_interval: OnInterval<'_>| {
+        let Some(control) = &control else {
+            let link = Link::new(context, params, Role::Both, Ok)?;
+            return Initiator::measure(&link, params, gate, length, on_interval);
+        };
+        let link = Link::new(context, params, Role::Initiator, |address| {
+            let mut control = lock(control);
+            control.send(&Message::Start { params: params.clone(), address })?;
+            let Message::Ready { address } = control.receive()? else { return Err(control.out_of_turn()) };
+            Ok(address)
+        })?;
+        Initiator::measure(&link, params, gate, length, on_interval).map_err(|error| root_cause(error, &link, control))
     };
-    control.send(&Message::Start { params: params.clone(), address: worker.address() })?;
-    let Message::Ready { address } = control.receive()? else { return Err(control.out_of_turn()) };
-    let link = Link { endpoint: worker.connect(&address)? };
-    let outcome = Initiator::new(&link, params, false).measure(length, on_interval);
-    let outcome = outcome.map_err(|error| root_cause(error, &link, control))?;
-    control.send(&Message::Finished)?;
-    Ok(outcome)
+    let outcomes =
+        threads::run(params.threads, |gate| on_thread(gate, on_interval), |gate| on_thread(gate, &mut |_| Ok(())))?;
+    control.map_or(Ok(()), |control| lock(&control).send(&Message::Finished))?;
+    let together = |all: Outcome, one: Outcome| Outcome { figures: all.figures.beside(&one.figures), ..all };
+    Ok(outcomes.into_iter().reduce(together).expect("a test has a thread"))
+}
+
+/// The threads take turns to set their links up.
+type SharedControl<'a> = Mutex<&'a mut Control>;
+
+fn lock<'a, 'b>(control: &'a SharedControl<'b>) -> MutexGuard<'a, &'b mut Control> {
+    control.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Tells the server that there are no more tests.
@@ -64,20 +80,33 @@ pub fn respond(context: &Context, control: &mut Control, on_start: impl Fn(&Para
         };
         params.check()?;
         on_start(&params)?;
-        let link = Link { endpoint: Worker::new(context)?.connect(&address)? };
-        control.send(&Message::Ready { address: link.worker().address() })?;
-        respond_to_rounds(&link, &params).map_err(|error| root_cause(error, &link, control))?;
+        let answer = |control: &mut Control, address| -> Result<Link> {
+            let link = Link::new(context, &params, Role::Responder, |_| Ok(address))?;
+            control.send(&Message::Ready { address: link.worker().address() })?;
+            Ok(link)
+        };
+        let first = answer(control, address)?;
+        let shared = Mutex::new(&mut *control);
+        let serve = |link: Link| respond_to_rounds(&link, &params).map_err(|error| root_cause(error, &link, &shared));
+        let answer_next = || {
+            let mut control = lock(&shared);
+            let Message::Start { address, .. } = control.receive()? else { return Err(control.out_of_turn()) };
+            answer(&mut control, address)
+        };
+        threads::run(params.threads, |_| serve(first), |_| serve(answer_next()?))?;
         let Message::Finished = control.receive()? else { return Err(control.out_of_turn()) };
     }
 }
 
 fn respond_to_rounds(link: &Link, params: &Params) -> Result<()> {
-    let mut traffic = traffic::prepare(link, params);
+    let (mut traffic, mut last_round) = (traffic::prepare(link, params)?, 0);
     loop {
         let iterations = link.await_signal(Signal::Round)?;
-        traffic.check_data()?;
+        traffic.check_data(std::mem::replace(&mut last_round, iterations))?;
         link.signal(Signal::Ready, 0)?;
         if iterations == 0 {
+            // The initiator leaves first, so that it never loses its peer.
+            _ = link.wait_until(|| false);
             return Ok(());
         }
         traffic.respond(params.test.pattern, iterations)?;
@@ -88,8 +117,8 @@ fn respond_to_rounds(link: &Link, params: &Params) -> Result<()> {
 }
 
 /// A lost peer may have said why it went.
-fn root_cause(error: anyhow::Error, link: &Link, control: &mut Control) -> anyhow::Error {
-    link.endpoint.failure().and_then(|_| control.last_words()).unwrap_or(error)
+fn root_cause(error: anyhow::Error, link: &Link, control: &SharedControl<'_>) -> anyhow::Error {
+    link.endpoint.failure().and_then(|_| lock(control).last_words()).unwrap_or(error)
 }
 
 struct Initiator<'a> {
@@ -99,14 +128,22 @@ struct Initiator<'a> {
     traffic: Box<dyn Rounds + 'a>,
     /// The iterations of the next round that is bounded by time.
     next_round: u64,
+    last_round: u64,
 }
 
 impl<'a> Initiator<'a> {
-    fn new(link: &'a Link, params: &'a Params, loopback: bool) -> Self {
-        Self { link, params, loopback, traffic: traffic::prepare(link, params), next_round: 1 }
+    fn measure(
+        link: &'a Link,
+        params: &'a Params,
+        gate: Gate,
+        length: Length,
+        on_interval: OnInterval<'_>,
+    ) -> Result<Outcome> {
+        let (loopback, traffic) = (link.role == Role::Both, traffic::prepare(link, params)?);
+        Self { link, params, loopback, traffic, next_round: 1, last_round: 0 }.run(gate, length, on_interval)
     }
 
-    fn measure(mut self, length: Length, on_interval: OnInterval<'_>) -> Result<Outcome> {
+    fn run(mut self, gate: Gate, length: Length, on_interval: OnInterval<'_>) -> Result<Outcome> {
         let warm_up = match length {
             Length::Iterations(_) => MAX_WARM_UP,
             Length::Time(time) => time / 4,
@@ -114,6 +151,7 @@ impl<'a> Initiator<'a> {
         self.rounds_within(warm_up, self.params.warm_up, &mut self.recorder(&mut |_| Ok(())))?;
 
         let mut recorder = self.recorder(on_interval);
+        gate.pass();
         match length {
             Length::Iterations(iterations) => _ = self.round(iterations, &mut recorder)?,
             Length::Time(time) => self.rounds_within(time - warm_up, u64::MAX, &mut recorder)?,
@@ -162,11 +200,11 @@ impl<'a> Initiator<'a> {
 
     /// Has both sides check the last round's data, outside the measured time.
     fn announce_round(&mut self, iterations: u64) -> Result<()> {
-        self.traffic.check_data()?;
         if !self.loopback {
             self.link.signal(Signal::Round, iterations)?;
             self.link.await_signal(Signal::Ready)?;
         }
-        Ok(())
+        // Only now is the responder's last put known to be whole.
+        self.traffic.check_data(std::mem::replace(&mut self.last_round, iterations))
     }
 }

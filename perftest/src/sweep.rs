@@ -94,8 +94,7 @@ impl Sweep {
     ) -> Result<Figures> {
         ensure!(self.deadline.elapsed() < GRACE, "out of time, as this machine is too busy; try when it is idle");
         let test = Test { kind: Kind::Tag, pattern };
-        let (iterations, warm_up, window) = (u64::MAX, u64::MAX, test.default_window());
-        let params = Params { test, size, iterations, warm_up, window, wildcard: false, unexpected: false };
+        let params = Params { sizes: vec![size], warm_up: u64::MAX, ..Params::new(test) };
         let share = self.deadline.saturating_duration_since(Instant::now()) / self.tests_left;
         let length = Length::Time(share.min(TIME_PER_TEST));
         let outcome = session::initiate(context, Some(control), &params, length, &mut |_| Ok(()))?;

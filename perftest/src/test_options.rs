@@ -1,26 +1,30 @@
 //! The options that describe one test, on the command line or in a batch file.
 
 use anyhow::{Context as _, Result, bail};
-use clap::Args;
+use clap::{Args, ValueEnum};
 
-use crate::params::{Params, Test};
+use crate::params::{Layout, MAX_PIECES, Params, Test};
+
+#[derive(Clone, PartialEq)]
+struct Sizes(Vec<usize>);
 
 /// Each is absent unless given, so that a batch line changes only what it names.
 #[derive(Args, Clone, Default, PartialEq)]
 pub struct TestOptions {
-    /// The test: tag_lat, tag_bw, tag_sync_lat or tag_sync_bw
+    /// The test: tag_lat, tag_bw, tag_sync_lat, tag_sync_bw, ucp_put_lat, ucp_put_bw, ucp_get, ucp_add, ucp_fadd,
+    /// ucp_swap, ucp_cswap, stream_lat, stream_bw, ucp_am_lat or ucp_am_bw
     #[arg(short, value_parser = Test::named)]
     test: Option<Test>,
-    /// The message size in bytes, or with k, m or g [default: 8]
-    #[arg(short, value_parser = size)]
-    size: Option<usize>,
+    /// The message size in bytes, or with k, m or g; or those of its pieces, as 16,48 or 1k:16 [default: 8]
+    #[arg(short, value_name = "SIZE", value_parser = sizes)]
+    sizes: Option<Sizes>,
     /// How many iterations to measure, or 0 to go on until interrupted [default: 1000000]
     #[arg(short = 'n', value_name = "COUNT")]
     iterations: Option<u64>,
     /// The most iterations to warm up with, for at most 0.1 s [default: 10000]
     #[arg(short, value_name = "COUNT")]
     warm_up: Option<u64>,
-    /// How many sends may be incomplete [default: 1 for latency, 32 for bandwidth]
+    /// How many operations may be incomplete [default: 32 for tag, put and am bandwidth, else 1]
     #[arg(short = 'O', value_name = "COUNT")]
     window: Option<usize>,
     /// Receive with a wildcard tag
@@ -30,27 +34,40 @@ pub struct TestOptions {
     #[arg(short = 'U')]
     unexpected: bool,
     /// Report a lost peer, which rucx always does
-    #[arg(short = 'e')]
-    error_handling: bool,
-    /// The thread mode: single or serialized, which are the same in rucx
-    #[arg(short = 'M', value_name = "MODE")]
-    thread_mode: Option<String>,
-    /// How to wait: poll
-    #[arg(short = 'E', value_name = "MODE")]
-    wait_mode: Option<String>,
-    /// The number of threads: 1
+    #[arg(short = 'e', value_name = "MODE", value_parser = ["none", "peer"])]
+    error_handling: Option<Option<String>>,
+    /// Check the data, which rucx always does
+    #[arg(short = 'V')]
+    validate: bool,
+    /// Copy an active message's data to a buffer, which this tool always does
+    #[arg(short = 'y')]
+    copy_in_handler: bool,
+    /// The size of an active message's header, on top of -s [default: 0]
+    #[arg(short = 'H', value_name = "SIZE", value_parser = size)]
+    header_size: Option<usize>,
+    /// Receive a stream into a buffer, or take the library's [default: recv]
+    #[arg(short = 'r', value_name = "MODE", value_parser = ["recv", "recv_data"])]
+    stream_mode: Option<String>,
+    /// The number of threads on each side, each with its own worker [default: 1]
     #[arg(short = 'T', value_name = "COUNT")]
-    threads: Option<String>,
-    /// The data layout: contig
-    #[arg(short = 'D')]
-    layout: Option<String>,
+    threads: Option<usize>,
+    /// The thread mode. No worker is shared, so all are the same
+    #[arg(short = 'M', value_name = "MODE", value_parser = ["single", "serialized", "multi"])]
+    thread_mode: Option<String>,
+    /// How to wait [default: poll]
+    #[arg(short = 'E', value_name = "MODE", value_parser = ["poll", "sleep"])]
+    wait_mode: Option<String>,
+    /// Use workers that can sleep, even to poll
+    #[arg(short = 'I')]
+    wakeup: bool,
+    /// The layout, contig or iov, for sending, and after a comma for receiving [default: contig]
+    #[arg(short = 'D', value_name = "LAYOUT", value_parser = layouts)]
+    layouts: Option<[Layout; 2]>,
     /// The kind of memory: host
     #[arg(short)]
     memory: Option<String>,
 
     // UCX's flags for what rucx cannot do.
-    #[arg(short = 'I', hide = true)]
-    wakeup: bool,
     #[arg(short = 'z', hide = true)]
     registered: bool,
     #[arg(short = 'a', hide = true)]
@@ -62,7 +79,7 @@ pub struct TestOptions {
     #[arg(short = 'G', long, hide = true)]
     daemon_remote: Option<String>,
 
-    // UCX's flags for other tests, which it takes with the tag tests too.
+    // UCX's flags that change nothing here.
     #[arg(short = 'W', hide = true)]
     flow_window: Option<u32>,
     #[arg(short = 'x', hide = true)]
@@ -71,12 +88,6 @@ pub struct TestOptions {
     device: Option<String>,
     #[arg(short = 'A', hide = true)]
     async_mode: Option<String>,
-    #[arg(short = 'H', hide = true)]
-    header_size: Option<usize>,
-    #[arg(short = 'y', hide = true)]
-    copy_in_handler: bool,
-    #[arg(short = 'r', hide = true)]
-    stream_mode: Option<String>,
     #[arg(short = 'o', hide = true)]
     one_sided: bool,
     #[arg(short = 'B', hide = true)]
@@ -94,21 +105,28 @@ pub struct TestOptions {
 impl TestOptions {
     /// The test that `layers` describe together. Later ones override earlier ones.
     pub fn combine(layers: &[&Self]) -> Result<Params> {
-        fn last<T>(layers: &[&TestOptions], option: fn(&TestOptions) -> Option<T>) -> Option<T> {
+        fn last<'a, T>(layers: &[&'a TestOptions], option: fn(&'a TestOptions) -> Option<T>) -> Option<T> {
             layers.iter().rev().find_map(|layer| option(layer))
         }
         let test = last(layers, |layer| layer.test).context("no test is chosen; add -t, as in -t tag_lat")?;
+        let default = Params::new(test);
         let params = Params {
             test,
-            size: last(layers, |layer| layer.size).unwrap_or(8),
+            sizes: last(layers, |layer| layer.sizes.clone()).map_or(default.sizes, |sizes| sizes.0),
+            layouts: last(layers, |layer| layer.layouts).unwrap_or(default.layouts),
+            header_size: last(layers, |layer| layer.header_size).unwrap_or(default.header_size),
             iterations: match last(layers, |layer| layer.iterations) {
                 Some(0) => u64::MAX,
-                count => count.unwrap_or(1_000_000),
+                count => count.unwrap_or(default.iterations),
             },
-            warm_up: last(layers, |layer| layer.warm_up).unwrap_or(10_000),
-            window: last(layers, |layer| layer.window).filter(|&count| count > 0).unwrap_or(test.default_window()),
+            warm_up: last(layers, |layer| layer.warm_up).unwrap_or(default.warm_up),
+            window: last(layers, |layer| layer.window).filter(|&count| count > 0).unwrap_or(default.window),
+            threads: last(layers, |layer| layer.threads).unwrap_or(default.threads),
             wildcard: layers.iter().any(|layer| layer.wildcard),
             unexpected: layers.iter().any(|layer| layer.unexpected),
+            takes_stream_data: last(layers, |layer| layer.stream_mode.as_deref()) == Some("recv_data"),
+            wakeup: layers.iter().any(|layer| layer.wakeup),
+            sleeps: last(layers, |layer| layer.wait_mode.as_deref()) == Some("sleep"),
         };
         params.check()?;
         Ok(params)
@@ -116,21 +134,12 @@ impl TestOptions {
 
     /// Refuses what rucx cannot do.
     pub fn check(&self) -> Result<()> {
-        let choices: [(_, _, &[&str]); 5] = [
-            ('M', &self.thread_mode, &["single", "serialized"]),
-            ('E', &self.wait_mode, &["poll"]),
-            ('T', &self.threads, &["1"]),
-            ('D', &self.layout, &["contig", "contig,contig"]),
-            ('m', &self.memory, &["host", "host,host"]),
-        ];
-        for (flag, value, supported) in choices {
-            if let Some(value) = value.as_ref().filter(|value| !supported.contains(&value.to_lowercase().as_str())) {
-                bail!("-{flag} {value} is not supported; use -{flag} {}", supported[0]);
-            }
+        if let Some(memory) = self.memory.as_ref().filter(|it| !it.split(',').all(|it| it.eq_ignore_ascii_case("host")))
+        {
+            bail!("-m {memory} is not supported; use -m host");
         }
         let missing = [
-            ('I', self.wakeup, "sleeping until a message arrives"),
-            ('z', self.registered, "registered memory"),
+            ('z', self.registered, "memory handles for local buffers"),
             ('a', self.accelerator.is_some(), "accelerators"),
             ('K', self.mad_port.is_some(), "set-up over InfiniBand management datagrams"),
             ('g', self.daemon_local.is_some(), "offload daemons"),
@@ -142,33 +151,51 @@ impl TestOptions {
         }
     }
 
-    /// A warning for each flag that does not bear on the tag tests.
+    /// A warning for each flag that changes nothing.
     pub fn warnings(&self) -> impl Iterator<Item = String> {
         [
             ('W', self.flow_window.is_some(), "; -O sets their window"),
             ('x', self.transport.is_some(), "; UCX_TLS chooses their transport"),
             ('d', self.device.is_some(), "; UCX_NET_DEVICES chooses their device"),
             ('A', self.async_mode.is_some(), ""),
-            ('H', self.header_size.is_some(), ""),
-            ('y', self.copy_in_handler, ""),
-            ('r', self.stream_mode.is_some(), ""),
-            ('o', self.one_sided, ""),
+            (
+                'M',
+                self.thread_mode.as_deref() == Some("multi"),
+                "; each thread has its own worker, which needs no lock",
+            ),
+            ('o', self.one_sided, "; the server always makes progress"),
             ('B', self.map_nonblocking, ""),
-            ('i', self.iov_stride.is_some(), ""),
+            ('i', self.iov_stride.is_some(), "; each piece is allocated by itself"),
             ('L', self.device_level.is_some(), ""),
             ('F', self.device_window.is_some(), ""),
             ('Y', self.device_channel.is_some(), ""),
         ]
         .into_iter()
         .filter(|(_, given, _)| *given)
-        .map(|(flag, _, remedy)| format!("-{flag} has no effect on the tag tests{remedy}"))
+        .map(|(flag, _, remedy)| format!("-{flag} has no effect on these tests{remedy}"))
     }
 }
 
-fn size(text: &str) -> Result<usize, &'static str> {
-    if text.contains([',', ':']) {
-        return Err("lists of sizes are not supported; give one size, such as 65536");
+fn layouts(text: &str) -> Result<[Layout; 2], &'static str> {
+    let (send, receive) = text.split_once(',').unwrap_or((text, "contig"));
+    let [Ok(send), Ok(receive)] = [send, receive].map(|name| Layout::from_str(name, true)) else {
+        return Err("use contig or iov, or one for each side, such as iov,contig");
+    };
+    Ok([send, receive])
+}
+
+fn sizes(text: &str) -> Result<Sizes, String> {
+    let mut sizes = Vec::new();
+    for item in text.split(',') {
+        let (bytes, count) = item.split_once(':').unwrap_or((item, "1"));
+        let count = count.parse().ok().filter(|count| (1..=MAX_PIECES - sizes.len()).contains(count));
+        let count = count.ok_or_else(|| format!("give 1 to {MAX_PIECES} pieces in all, such as 1024:16"))?;
+        sizes.extend(std::iter::repeat_n(size(bytes)?, count));
     }
+    Ok(Sizes(sizes))
+}
+
+fn size(text: &str) -> Result<usize, &'static str> {
     let (digits, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
     let shift = match unit.to_lowercase().as_str() {
         "" | "b" => Some(0),

@@ -29,7 +29,7 @@ fn shell(files: &[(&str, &str)], script: &str) -> String {
     let mut command = Command::new("bash");
     command.arg("-c").arg(format!("{FUNCTIONS}{script}")).current_dir(&folder).env_clear();
     command.env("PATH", std::env::var_os("PATH").unwrap()).env("PERFTEST", env!("CARGO_BIN_EXE_ucx_perftest"));
-    run(in_private_network(&mut command), Duration::from_secs(90)).expect_success()
+    run(in_private_network(&mut command), Duration::from_secs(40)).expect_success()
 }
 
 #[track_caller]
@@ -37,23 +37,46 @@ fn assert_has(output: &str, parts: &[&str]) {
     parts.iter().for_each(|part| assert!(output.contains(part), "{part:?} is not in:\n{output}"));
 }
 
+const MESSAGES: &str = "tag_lat tag_bw tag_sync_lat tag_sync_bw ucp_am_lat ucp_am_bw";
+const BYTES: &str = "ucp_put_lat ucp_put_bw ucp_get stream_lat stream_bw";
+const ATOMICS: &str = "ucp_add ucp_fadd ucp_swap ucp_cswap";
+
 #[rstest]
+#[case::plain(&[MESSAGES, BYTES, ATOMICS], "", 40)]
+#[case::asleep(&[MESSAGES, BYTES, ATOMICS], "-E sleep -O 5", 40)]
+#[case::threads(&[MESSAGES, BYTES, ATOMICS], "-T 3 -I -s 4 -e -V -M serialized", 120)]
+#[case::empty(&[MESSAGES], "-s 0 -C -H 100", 40)]
+#[case::unexpected(&[MESSAGES, BYTES], "-U -C -r recv_data -s 3000", 40)]
+#[case::long(&[MESSAGES, BYTES], "-s 1m -w 0 -H 8", 40)]
+#[case::pieces(&[MESSAGES, BYTES], "-D iov,iov -s 16,0,40k:3", 40)]
+#[case::gathered(&[MESSAGES, BYTES], "-D iov -s 1,2", 40)]
 #[cfg_attr(no_private_network, ignore = "this user cannot make a network namespace")]
-fn every_test_runs_in_every_mode(#[values("shm", "tcp")] transport: &str) {
-    let tests = "lat -t tag_lat\nbw -t tag_bw\nsync_lat -t tag_sync_lat\nsync_bw -t tag_sync_bw -O 5";
-    let modes = "empty -s 0\nwildcard -C -e -M serialized\nunexpected -U -C -s 3000\nlong -s 1m -w 0";
-    let output = shell(
-        &[("tests", tests), ("modes", modes)],
-        &format!(
-            "export UCX_TLS={transport}; serve -p 99; perftest 127.0.0.1 -p 99 -n 40 -w 9 -fX -b tests -b modes; reap"
-        ),
-    );
+fn every_test_runs_in_every_mode(
+    #[values("shm", "tcp", "self")] transport: &str,
+    #[case] tests: &[&str],
+    #[case] mode: &str,
+    #[case] iterations: u32,
+) {
+    let tests: Vec<_> = tests.iter().flat_map(|names| names.split(' ')).collect();
+    let lines: String = tests.iter().map(|test| format!("{test} -t {test}\n")).collect();
+    let flags = "-n 40 -w 9 -fX -b tests -b modes";
+    let script = match transport {
+        "self" => format!("perftest -l {flags}"),
+        _ => format!("export UCX_TLS={transport}; serve -p 99; perftest 127.0.0.1 -p 99 {flags}; reap"),
+    };
+    let output = shell(&[("tests", &lines), ("modes", &format!("mode {mode}"))], &script);
     let rows = output.lines().map(|line| line.split_whitespace().collect::<Vec<_>>());
-    let results: Vec<_> = rows.filter(|row| row.last() == Some(&transport)).collect();
-    assert_eq!(results.len(), 16, "{output}");
-    assert_eq!([results[0][0], results[1][0], results[15][0]], ["lat/empty", "lat/wildcard", "sync_bw/long"]);
-    assert!(results.iter().all(|row| row.len() == 10 && row[1] == "40"), "{output}");
-    assert_has(&output, &["\nstatus 0", "server status 0", "Message size: 1048576 ", "Window size:  5 "]);
+    let results = rows.filter(|row| row.len() == 10 && row[9] == transport).map(|row| row[..2].join(" "));
+    assert!(results.eq(tests.iter().map(|test| format!("{test}/mode {iterations}"))), "{output}");
+    assert_has(&output, &["\nstatus 0"]);
+    assert!(transport == "self" || output.contains("server status 0"), "{output}");
+}
+
+#[test]
+#[cfg_attr(no_private_network, ignore = "this user cannot make a network namespace")]
+fn the_server_shows_the_clients_parameters() {
+    let output = shell(&[], "serve; perftest 127.0.0.1 -t ucp_get -s 1k:3,5 -O 5 -n 10; reap");
+    assert_has(&output, &["get latency", "Message size: 3077 ", "Window size:  5 ", "server status 0"]);
 }
 
 #[test]
@@ -88,7 +111,7 @@ fn a_batch_file_may_be_untidy_and_its_names_stay_text() {
 #[case("-t tag_lat", "tests:1: the line starts with -t")]
 #[case("two words -t tag_lat", "tests:1: unexpected argument 'words'")]
 #[case("\nuntyped -s 8", "tests:2: no test is chosen")]
-#[case("asleep -t tag_lat -E sleep", "tests:1: -E sleep is not supported")]
+#[case("odd -t ucp_add -s 3", "tests:1: an atomic cannot have 3 bytes")]
 #[case("# nothing", "tests has no tests")]
 #[cfg_attr(no_private_network, ignore = "this user cannot make a network namespace")]
 fn a_bad_batch_line_is_named_before_anything_runs(#[case] file: &str, #[case] message: &str) {
@@ -98,14 +121,19 @@ fn a_bad_batch_line_is_named_before_anything_runs(#[case] file: &str, #[case] me
 }
 
 #[rstest]
-#[case("-l -t ucp_put_lat", "this test of UCX is not supported", 2)]
-#[case("-l -t tag_lat -s 8,16", "lists of sizes are not supported", 2)]
+#[case("-l -t put_lat", "tests of its transport layer are not supported", 2)]
+#[case("-l -t tag_lat -s 8:5000", "give 1 to 4096 pieces", 2)]
 #[case("-l -t tag_lat -s 99999999g", "too large for this host's memory", 1)]
-#[case("-l -t tag_lat -I", "-I is not supported", 1)]
-#[case("-l -t tag_lat -M multi", "-M multi is not supported", 1)]
+#[case("-l -t tag_lat -z", "-z is not supported", 1)]
+#[case("-l -t tag_lat -T 0", "-T 0 is out of range", 1)]
+#[case("-l -t tag_lat -D zcopy", "use contig or iov", 2)]
+#[case("-l -t ucp_add -D iov", "an atomic cannot be in pieces", 1)]
+#[case("-l -t ucp_put_lat -s 0", "use -s 1 or more", 1)]
+#[case("-l -t ucp_am_lat -H 1g", "too long for a header", 1)]
+#[case("-l -t tag_lat -n 1 -M multi", "-M has no effect", 0)]
 #[case("-l -t tag_lat -m cuda", "-m cuda is not supported", 1)]
 #[case("-l -t tag_lat -c 1023", "cannot run on CPUs", 1)]
-#[case("-l -t tag_bw -n 1 -W 4", "-W has no effect on the tag tests; -O", 0)]
+#[case("-l -t tag_bw -n 1 -W 4", "-W has no effect on these tests; -O", 0)]
 #[case("--sweep -s 8", "cannot be used with", 2)]
 #[case("127.0.0.1 -t tag_lat", "cannot connect to 127.0.0.1:13337", 1)]
 #[cfg_attr(no_private_network, ignore = "this user cannot make a network namespace")]
@@ -117,7 +145,7 @@ fn what_cannot_be_done_is_said(#[case] arguments: &str, #[case] message: &str, #
 #[cfg_attr(no_private_network, ignore = "this user cannot make a network namespace")]
 fn a_killed_side_ends_the_other(
     #[values("shm", "tcp")] transport: &str,
-    #[values("tag_lat", "tag_bw -s 1m")] test: &str,
+    #[values("tag_lat", "tag_bw -s 1m", "ucp_put_lat", "stream_lat -E sleep")] test: &str,
     #[values("client", "server")] victim: &str,
 ) {
     // The first interim line shows that the traffic flows.
@@ -153,7 +181,9 @@ fn the_server_checks_what_it_is_sent(#[case] writer: &str, #[case] message: &str
 /// A command that prints a request for a test.
 fn start(size: u64, window: u64) -> String {
     let fixed = r#""test":{"kind":"Tag","pattern":"Stream"},"iterations":1,"warm_up":0,"wildcard":false"#;
-    let params = format!(r#"{{{fixed},"unexpected":false,"size":{size},"window":{window}}}"#);
+    let modes = r#""unexpected":false,"takes_stream_data":false,"wakeup":false,"sleeps":false,"threads":1"#;
+    let layout = r#""layouts":["Contig","Contig"],"header_size":0"#;
+    let params = format!(r#"{{{fixed},{modes},{layout},"sizes":[{size}],"window":{window}}}"#);
     format!(r#"echo '{{"Start":{{"params":{params},"address":[1,2]}}}}'"#)
 }
 
