@@ -1,4 +1,4 @@
-//! Sets how `librucx.so.0` is linked, and puts the layout table into a form that the unit tests can compile.
+//! Builds the C part of `librucx.so.0`, sets how that is linked, and turns the layout table into unit tests.
 
 use std::fmt::Write;
 use std::path::Path;
@@ -12,6 +12,8 @@ fn main() {
     println!("cargo::rustc-cdylib-link-arg=-Wl,-Bsymbolic-functions");
     // The unwinder serves only panics. Loading it as libgcc_s would cost every process about 100 µs and 100 KiB.
     println!("cargo::rustc-link-lib=static:-bundle=gcc_eh");
+    println!("cargo::rerun-if-changed=src/ucs/log.c");
+    cc::Build::new().file("src/ucs/log.c").compile("variadics");
     write_layout_checks();
 }
 

@@ -157,10 +157,7 @@ unsupported! {
     fn ucs_get_page_size() -> usize;
     fn ucs_get_system_id() -> u64;
     fn ucs_load_modules();
-    fn ucs_log_dispatch();
     fn ucs_malloc() -> *mut c_void;
-    fn ucs_memtrack_allocated();
-    fn ucs_memtrack_releasing();
     fn ucs_memunits_range_str() -> *mut c_void;
     fn ucs_memunits_to_str() -> *mut c_void;
     fn ucs_mpool_cleanup();
@@ -185,11 +182,9 @@ unsupported! {
     fn ucs_sock_ipportstr_to_sockaddr() -> ucs_status_t;
     fn ucs_sock_port_from_string() -> ucs_status_t;
     fn ucs_sockaddr_sizeof() -> ucs_status_t;
-    fn ucs_sockaddr_str() -> *mut c_void;
     fn ucs_socket_setopt() -> ucs_status_t;
     fn ucs_spinlock_destroy();
     fn ucs_stats_get_root() -> *mut c_void;
-    fn ucs_str_to_memunits() -> ucs_status_t;
     fn ucs_string_buffer_appendf();
     fn ucs_string_buffer_cleanup();
     fn ucs_string_buffer_cstr() -> *mut c_void;

@@ -140,6 +140,17 @@ fn an_unsupported_call_fails_and_logs_its_name(prefix: Prefix) {
 }
 
 #[rstest]
+fn the_utilities_work_and_print_nothing(prefix: Prefix) {
+    assert_eq!(run(&mut prefix.client("utilities.c", &[])), "");
+}
+
+#[rstest]
+fn a_client_logs_under_its_own_name_and_level(prefix: Prefix) {
+    let log = run(prefix.client("log.c", &[]).env_clear());
+    assert!(log.ends_with(&format!("] MINE DEBUG client.cpp:42 text 2.5 1 2 3 {}\n", usize::MAX)), "{log}");
+}
+
+#[rstest]
 fn a_panic_aborts_with_its_message(prefix: Prefix) {
     let output = prefix.client("panic.c", &[]).output().unwrap();
     assert_eq!(output.status.signal(), Some(libc::SIGABRT));

@@ -45,6 +45,12 @@ pub fn init() {
     });
 }
 
+/// Logs a message whose level a C client has checked against a setting of its own.
+pub fn write_for_client(source: &str, level: log::Level, message: &dyn std::fmt::Display) {
+    init();
+    OUTPUT.get().unwrap_or(&Output::Stderr).write_line(source, level, message);
+}
+
 /// Changes how much rucx's logger prints. A program's own logger is left alone.
 pub(crate) fn set_level(level: LogLevel) {
     if OUTPUT.get().is_some() {

@@ -28,7 +28,7 @@ mod context;
 mod datatype;
 mod endpoint;
 mod flush;
-mod listener;
+pub mod listener;
 mod memory;
 mod operation;
 mod request;

@@ -6,9 +6,12 @@ use std::ffi::{CStr, c_char};
 use std::ptr;
 
 mod globals;
+mod log;
+mod memtrack;
 mod names;
 mod placeholders;
 mod status;
+mod strings;
 
 /// A `const char *` that a static can hold.
 #[repr(transparent)]

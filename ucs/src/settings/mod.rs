@@ -30,6 +30,7 @@ pub use self::syntax::{Family, LogLevel, RndvScheme, Threshold};
 pub use self::table::Settings;
 use self::table::{Scope, Setting, TABLE};
 pub use self::tls::{Tls, Transports};
+pub use self::units::parse_size;
 use crate::{Error, Result, Status, logging};
 
 impl Settings {

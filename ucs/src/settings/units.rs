@@ -8,7 +8,7 @@ use super::syntax::Problem;
 const SIZE_UNITS: [&str; 5] = ["", "K", "M", "G", "T"];
 
 /// Reads `8k`, `1GB` or `inf`, which is `usize::MAX`.
-pub(super) fn parse_size(text: &str) -> Result<usize, Problem> {
+pub fn parse_size(text: &str) -> Result<usize, Problem> {
     // UCX reads -1 as the largest size, and job scripts use that.
     if text.eq_ignore_ascii_case("inf") || text == "-1" {
         return Ok(usize::MAX);
