@@ -20,7 +20,7 @@ OVERSUBSCRIBE = ["--map-by", ":oversubscribe", "--bind-to", "none"]
 class Process:
     host: str = ""
     libraries: set[Path] = field(default_factory=set)
-    lanes: set[str] = field(default_factory=set)
+    lanes: dict[str, set[str]] = field(default_factory=dict)  # the endpoints that used each
     calls: Counter[str] = field(default_factory=Counter)
 
 
@@ -34,7 +34,8 @@ def read_watch(file: Path) -> list[Process]:
         elif kind == "lib":
             process.libraries.add(Path(value))
         elif kind == "lane":
-            process.lanes.add(value)
+            lane, endpoint = value.split()
+            process.lanes.setdefault(lane, set()).add(endpoint)
         else:
             process.calls[kind] += int(value)
     return list(processes.values())
