@@ -1,7 +1,7 @@
 //! The black-box cases in `c/cases`, on every transport. `ucp-cases list` says what each one promises.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
@@ -54,17 +54,19 @@ case_groups! {
         am_kept_until_released
         am_no_handler
         am_released_unfetched
+        am_rendezvous
         am_reply_by_own_endpoint
         am_reply_without_endpoint
-        am_rendezvous
         atomic_all_ops
         atomic_contended
+        atomic_older_forms
         burst_from_sleeping_sender
         churn_by_address
         close_after_peer_left
         close_flushes_and_is_local
         close_force_needs_error_handling
         close_then_exit
+        close_with_acknowledgement_queued
         config_typos
         connect_after_messages_arrived
         connect_both_at_once
@@ -78,23 +80,40 @@ case_groups! {
         dt_generic_cancel
         dt_generic_unexpected
         flood_bounded
+        flush_amid_gets
         flush_endpoint
         flush_worker
         fork_child_exits
         immediate_recv
         immediate_send
         invalid_buffers
+        key_damaged
+        key_pointer
         kill_one_of_two_senders
         kill_receiver
         kill_receiver_default
         kill_with_living_child
         last_worker_leaves_nothing
+        listener_absent
+        listener_accept_handler
+        listener_client_id
+        listener_close_modes
+        listener_conn_handler
+        listener_data_outlasts_close
+        listener_other_worker
+        listener_own_client
+        listener_port_reuse
+        listener_posts_before_accept
+        listener_reject
+        listener_socket_addresses
         many_peers
+        memory_outnumbers_descriptors
         modify_endpoint
         mpich_start_up
         no_libc_patching
         no_signal_handlers
         open_mpi_memory_events
+        put_immediate
         query_endpoint
         request_callback_after_return
         request_callback_frees_others
@@ -105,17 +124,39 @@ case_groups! {
         request_free_pending
         request_no_immediate_completion
         request_release_pending
+        rma_after_unmap
+        rma_behind_full_ring
+        rma_behind_generic_send
+        rma_bounds
+        rma_empty_without_key
+        rma_past_unexpected_budget
+        rma_permissions
         seccomp_no_cma
         seccomp_one_side
         stock_address_refused
+        stream_before_endpoint
         stream_bytes
+        stream_datatypes
+        stream_paused
+        stream_poll
+        stream_waitall
+        stream_whole_elements
         tag_over_2gib
         tag_over_4gib
+        threads_active_messages
+        threads_one_sided
         threads_one_worker
         threads_serialized
         threads_single
-        wakeup_ping_pong
+        threads_streams
         unexpected_budget
+        wakeup_blocked_sender
+        wakeup_external_set
+        wakeup_new_client
+        wakeup_peer_death
+        wakeup_ping_pong
+        wakeup_signal
+        wakeup_wait
         worker_strangers
         wrong_secret
     }
@@ -147,6 +188,10 @@ case_groups! {
         dt_pairings
         dt_truncate
         request_on_stack
+        rma_absent_target
+        rma_datatypes
+        rma_fence
+        rma_forms
         rma_remap
         tag_cancel_recv
         tag_order
@@ -161,8 +206,16 @@ case_groups! {
         over shm: Shm
     ) {
         config_prefix_modify_print
+        deprecated_request_alloc
+        key_compare
+        key_of_empty_region
+        memory_advise
+        memory_bad_parameters
+        memory_map
+        memory_print_info
         query_context
         query_datatype
+        query_library
         query_request
         query_worker
         unreachable_by_settings
@@ -205,6 +258,7 @@ case_groups! {
         #[cfg_attr(no_ipv6, ignore = "this user cannot make a network namespace that has IPv6")]
         over tcp: Tcp
     ) {
+        listener_ipv6
         tcp_ipv6_only
     }
 
@@ -213,6 +267,7 @@ case_groups! {
         #[ignore = "needs a feature that rucx does not have yet"]
         over shm: Shm, tcp: Tcp
     ) {
+        query_performance
         tag_cancel_send
     }
 
@@ -230,4 +285,27 @@ fn every_case_is_listed() {
     let written: BTreeSet<_> = table.lines().filter_map(|line| line.split_whitespace().next()).collect();
     let unlisted: Vec<_> = written.symmetric_difference(&LISTED.iter().copied().collect()).copied().collect();
     assert!(unlisted.is_empty(), "in only one of c/cases and this file: {unlisted:?}");
+}
+
+/// The `ucp_` names among the dynamic symbols that `nm` lists with `filter`.
+fn ucp_symbols(file: &Path, filter: &str) -> BTreeSet<String> {
+    let listing =
+        run(Command::new("nm").args(["--dynamic", "--portability", filter]).arg(file), LIMIT).expect_success();
+    listing.split_whitespace().filter(|word| word.starts_with("ucp_")).map(String::from).collect()
+}
+
+#[test]
+fn every_function_is_called() {
+    /// For GPU kernels, and unsupported.
+    const EXCEPTIONS: [&str; 6] = [
+        "ucp_device_counter_init",
+        "ucp_device_counter_read",
+        "ucp_device_get_mem_list_length",
+        "ucp_device_local_mem_list_create",
+        "ucp_device_mem_list_release",
+        "ucp_device_remote_mem_list_create",
+    ];
+    let exported = ucp_symbols(&Install::get().ucp_library(), "--defined-only");
+    let uncalled = &exported - &ucp_symbols(&program(), "--undefined-only");
+    assert_eq!(uncalled, EXCEPTIONS.map(String::from).into(), "write a case for each function that has none");
 }

@@ -91,5 +91,13 @@ static void deprecated_nbr(void)
     finish();
 }
 
-CASES({"deprecated_nb", deprecated_nb, 2, "the _nb sends and receives, synchronous and probed too"},
+static void deprecated_request_alloc(void)
+{
+    start(UCP_FEATURE_TAG);
+    CHECK(ucp_request_alloc(worker) == NULL, "UCX documents that this always gives NULL");
+    finish();
+}
+
+CASES({"deprecated_request_alloc", deprecated_request_alloc, 1, "ucp_request_alloc gives no request", NO_PEERS},
+      {"deprecated_nb", deprecated_nb, 2, "the _nb sends and receives, synchronous and probed too"},
       {"deprecated_nbr", deprecated_nbr, 2, "the _nbr send and receive, on the caller's requests"})

@@ -256,7 +256,36 @@ static void destroy_with_work_left_over(void)
     }
 }
 
-CASES({"burst_from_sleeping_sender", burst_from_sleeping_sender, 2,
+/* Rank 0's acknowledgement of a synchronous send has to queue, since it has filled the way there. */
+static void close_with_acknowledgement_queued(void)
+{
+    struct op op;
+    start(UCP_FEATURE_TAG);
+    swap_patterns(ep_to(1 - rank), 8, 3);
+    if (rank == 1) {
+        post_sync_send(&op, ep_to(0), patterned(8, 1), 8, 1);
+        barrier();
+        barrier_without_progress();
+        usleep(200000); /* time for a close that does not wait to end, and for its worker to go */
+        expect_ok(op_wait(&op), "the synchronous send");
+    } else {
+        static char filler[KIB];
+        ucp_request_param_t param = {.op_attr_mask = UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL};
+        await_probe(1, 0, &op.info);
+        barrier();
+        for (size_t length = sizeof filler; length > 0; length /= 2)
+            while (ucp_tag_send_nbx(ep_to(1), filler, length, 2, &param) == NULL)
+                ;
+        recv_pattern(8, 1);
+        barrier_without_progress();
+        expect_ok(close_ep(ep_to(1), 0), "close");
+    }
+    close_worker();
+}
+
+CASES({"close_with_acknowledgement_queued", close_with_acknowledgement_queued, 2,
+       "a close delivers what the peer's send waits for"},
+      {"burst_from_sleeping_sender", burst_from_sleeping_sender, 2,
        "a burst arrives though its sender makes no further call"},
       {"flush_endpoint", flush_endpoint, 2, "each endpoint flush completes the sends before it"},
       {"flush_worker", flush_worker, 2, "each worker flush does too"},

@@ -244,7 +244,38 @@ static void invalid_buffers(void)
     finish();
 }
 
-CASES({"config_prefix_modify_print", config_prefix_modify_print, 1, "a prefix and changes override UCX_", NO_PEERS},
+static void query_library(void)
+{
+    unsigned major, minor, release;
+    char text[32];
+    ucp_get_version(&major, &minor, &release);
+    snprintf(text, sizeof text, "%u.%u.%u", UCP_API_MAJOR, UCP_API_MINOR, release);
+    CHECK(major == UCP_API_MAJOR && minor == UCP_API_MINOR && strcmp(text, ucp_get_version_string()) == 0,
+          "the library is %s, and its headers %s", ucp_get_version_string(), text);
+    ucp_lib_attr_t attr = {.field_mask = UCP_LIB_ATTR_FIELD_MAX_THREAD_LEVEL};
+    expect_ok(ucp_lib_query(&attr), "ucp_lib_query");
+    CHECK(attr.max_thread_level == UCS_THREAD_MODE_MULTI, "the thread level is %d", attr.max_thread_level);
+}
+
+static double estimate(size_t length)
+{
+    ucp_ep_evaluate_perf_param_t param = {UCP_EP_PERF_PARAM_FIELD_MESSAGE_SIZE, length};
+    ucp_ep_evaluate_perf_attr_t attr = {UCP_EP_PERF_ATTR_FIELD_ESTIMATED_TIME};
+    expect_ok(ucp_ep_evaluate_perf(ep_to(1 - rank), &param, &attr), "ucp_ep_evaluate_perf");
+    return attr.estimated_time;
+}
+
+static void query_performance(void)
+{
+    start(UCP_FEATURE_TAG);
+    double empty = estimate(0), large = estimate(MIB);
+    CHECK(0 < empty && empty < large, "the estimates are %g s and %g s", empty, large); /* UCC divides by them */
+    finish();
+}
+
+CASES({"query_performance", query_performance, 2, "a transfer's estimated time is positive, and grows with its size"},
+      {"query_library", query_library, 1, "the library states its version and thread level", NO_PEERS},
+      {"config_prefix_modify_print", config_prefix_modify_print, 1, "a prefix and changes override UCX_", NO_PEERS},
       {"context_info_for_open_mpi", context_info_for_open_mpi, 1, "Open MPI finds the transport's line", NO_PEERS},
       {"query_context", query_context, 1, "a context reports what is asked, and no more", NO_PEERS},
       {"query_worker", query_worker, 1, "a worker reports its mode, its name and a uid of its own", NO_PEERS},

@@ -1,5 +1,5 @@
 /* Streams. Rank 0 receives. */
-#include "harness.h"
+#include "typed.h"
 
 static size_t random_piece(uint64_t *seed, size_t left)
 {
@@ -58,4 +58,137 @@ static void stream_bytes(void)
     finish();
 }
 
-CASES({"stream_bytes", stream_bytes, 2, "a stream cut differently on each side stays intact"})
+static void stream_datatypes(void)
+{
+    start(UCP_FEATURE_STREAM);
+    for (int i = 1; i < SIZE_COUNT; i++)
+        for (int pairing = 0; pairing < LAYOUTS * LAYOUTS; pairing++) {
+            enum layout from = pairing / LAYOUTS, to = pairing % LAYOUTS;
+            step("%zu bytes from %s to %s", sizes[i], layout_name[from], layout_name[to]);
+            struct op op;
+            struct typed *data = rank ? typed_patterned(from, sizes[i], i) : typed_poisoned(to, sizes[i], i);
+            ucp_request_param_t param = with_datatype(rank ? send_param(&op) : length_recv_param(&op), data);
+            if (rank == 1) {
+                op_started(&op, ucp_stream_send_nbx(ep_to(0), data->buffer, data->count, &param));
+            } else {
+                param.op_attr_mask |= UCP_OP_ATTR_FIELD_FLAGS;
+                param.flags = UCP_STREAM_RECV_FLAG_WAITALL;
+                op_started(&op, ucp_stream_recv_nbx(ep_to(1), data->buffer, data->count, &op.info.length, &param));
+            }
+            expect_ok(op_wait(&op), "transfer");
+            typed_verify(data, sizes[i], i);
+            typed_free(data);
+        }
+    finish();
+}
+
+/* Rank 0 posts a receive of up to four 8-byte elements, which only the second of two pieces may complete. */
+static void receive_two_pieces(size_t first, size_t second, unsigned flags)
+{
+    char *bytes = rank ? patterned(32, 1) : poisoned(32);
+    start(UCP_FEATURE_STREAM);
+    ucp_ep_h ep = ep_to(1 - rank);
+    if (rank == 1) {
+        barrier();
+        expect_ok(request_wait(ucp_stream_send_nb(ep, bytes, first, ucp_dt_make_contig(1), NULL, 0)), "send");
+        expect_ok(flush_ep(ep), "flush");
+        barrier();
+        barrier();
+        expect_ok(request_wait(ucp_stream_send_nb(ep, bytes + first, second, ucp_dt_make_contig(1), NULL, 0)), "send");
+    } else {
+        size_t length;
+        ucs_status_t status;
+        void *request = ucp_stream_recv_nb(ep, bytes, 4, ucp_dt_make_contig(8), NULL, &length, flags);
+        CHECK(UCS_PTR_IS_PTR(request), "a receive on an empty stream gave no request");
+        barrier();
+        barrier();
+        progress_for(0.02);
+        expect(ucp_stream_recv_request_test(request, &length), UCS_INPROGRESS, "the first piece");
+        barrier();
+        while ((status = ucp_stream_recv_request_test(request, &length)) == UCS_INPROGRESS)
+            progress();
+        expect_ok(status, "receive");
+        CHECK(length == first + second, "got %zu bytes", length);
+        verify(bytes, length, 1);
+        ucp_request_free(request);
+    }
+    finish();
+}
+
+static void stream_whole_elements(void)
+{
+    receive_two_pieces(5, 11, 0);
+}
+
+static void stream_waitall(void)
+{
+    receive_two_pieces(16, 16, UCP_STREAM_RECV_FLAG_WAITALL);
+}
+
+static void stream_before_endpoint(void)
+{
+    start(UCP_FEATURE_STREAM | UCP_FEATURE_TAG);
+    if (rank == 1) {
+        stream_send_pattern(ep_to(0), 20001, 1);
+        send_pattern(ep_to(0), 8, 2);
+    } else {
+        recv_pattern(8, 2);
+        stream_recv_pattern(ep_to(1), 20001, 1);
+    }
+    finish();
+}
+
+/* Rank 2 sends, and rank 1 does not. */
+static void stream_poll(void)
+{
+    ucp_stream_poll_ep_t ready[2];
+    start(UCP_FEATURE_STREAM);
+    if (rank == 0) {
+        for (int peer = 1; peer < ranks; peer++) {
+            ucp_ep_params_t params = {.field_mask = UCP_EP_PARAM_FIELD_USER_DATA, .user_data = &address_of[peer]};
+            expect_ok(request_wait(ucp_ep_modify_nb(ep_to(peer), &params)), "setting the user data");
+        }
+        CHECK(ucp_stream_worker_poll(worker, ready, 2, 0) == 0, "an empty stream was listed");
+    }
+    barrier();
+    if (rank == 2)
+        stream_send_pattern(ep_to(0), 8, 1);
+    if (rank == 0) {
+        ssize_t count;
+        while ((count = ucp_stream_worker_poll(worker, ready, 2, 0)) == 0)
+            progress();
+        CHECK(count == 1 && ready[0].ep == ep_to(2) && ready[0].user_data == &address_of[2], "the list is wrong");
+        stream_recv_pattern(ready[0].ep, 8, 1);
+        CHECK(ucp_stream_worker_poll(worker, ready, 2, 0) == 0, "a drained stream was listed");
+    }
+    finish();
+}
+
+static void stream_paused(void)
+{
+    const size_t total = 64 * MIB;
+    setenv("UCX_UNEXPECTED_BUDGET", "16k", 1);
+    start(UCP_FEATURE_STREAM | UCP_FEATURE_TAG);
+    struct op send;
+    ucp_ep_h ep = ep_to(1 - rank);
+    if (rank == 1)
+        post_stream_send(&send, ep, patterned(total, 1), total);
+    swap_all_sizes(ep);
+    if (rank == 1)
+        CHECK(!op_done_by(&send, now() + 0.3), "the receiver took the whole stream, far past its budget");
+    barrier();
+    step("resuming");
+    if (rank == 1)
+        expect_ok(op_wait(&send), "send");
+    else
+        stream_recv_pattern(ep, total, 1);
+    finish();
+}
+
+CASES({"stream_bytes", stream_bytes, 2, "a stream cut differently on each side stays intact"},
+      {"stream_datatypes", stream_datatypes, 2, "each datatype streams into each other"},
+      {"stream_whole_elements", stream_whole_elements, 2, "a receive ends between elements only"},
+      {"stream_waitall", stream_waitall, 2, "WAITALL waits for a full buffer"},
+      {"stream_before_endpoint", stream_before_endpoint, 2, "data waits for the receiver's endpoint"},
+      {"stream_poll", stream_poll, 3, "polling lists just the endpoints that have data"},
+      {"stream_paused", stream_paused, 2, "an unread stream pauses at the budget, while tags go on"})

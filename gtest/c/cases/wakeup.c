@@ -2,6 +2,7 @@
 #include "harness.h"
 
 #include <poll.h>
+#include <sys/epoll.h>
 
 static struct pollfd worker_event = {.events = POLLIN};
 
@@ -25,6 +26,13 @@ static void sleep_until_done(struct op *op)
     while (!op_done(op))
         CHECK(event_loop_turn(op, 3000), "lost wake-up: slept 3 s with an operation pending");
     expect_ok(op_wait(op), "operation");
+}
+
+static void sleep_until(bool (*condition)(void))
+{
+    while (!condition())
+        if (!ucp_worker_progress(worker))
+            expect_ok(ucp_worker_wait(worker), "ucp_worker_wait");
 }
 
 static void start_with_events(void)
@@ -70,4 +78,148 @@ static void wakeup_ping_pong(void)
     finish();
 }
 
-CASES({"wakeup_ping_pong", wakeup_ping_pong, 2, "arm and poll lose no wake-up and sleep when idle"})
+/* Long enough for the other side to have fallen asleep. */
+static void let_it_fall_asleep(void)
+{
+    usleep(200000);
+}
+
+static void wakeup_wait(void)
+{
+    start_with_events();
+    if (rank == 1) {
+        let_it_fall_asleep();
+        send_pattern(ep_to(0), 8, 1);
+    } else {
+        struct op op;
+        char buffer[8];
+        int turns = 0;
+        for (post_recv(&op, buffer, sizeof buffer, 1, EXACT_TAG); !op_done(&op); turns++)
+            if (!ucp_worker_progress(worker))
+                expect_ok(ucp_worker_wait(worker), "ucp_worker_wait");
+        CHECK(turns < 100, "ucp_worker_wait returned %d times for one message", turns);
+        expect_ok(op_wait(&op), "receive");
+    }
+    finish();
+}
+
+/* The sleeper acknowledges each signal before the next, so that a lost one hangs. */
+static void signal_or_sleep(int thread)
+{
+    static atomic_int signalled, seen;
+    for (int round = 1; round <= 500; round++)
+        if (thread == 0) {
+            while (signalled < round)
+                if (!ucp_worker_progress(worker))
+                    expect_ok(ucp_worker_wait(worker), "ucp_worker_wait");
+            seen = round;
+        } else {
+            signalled = round;
+            expect_ok(ucp_worker_signal(worker), "ucp_worker_signal");
+            while (seen < round)
+                usleep(round % 50);
+        }
+}
+
+static void wakeup_signal(void)
+{
+    start_with_events();
+    run_threads(2, signal_or_sleep);
+    finish();
+}
+
+static void wakeup_external_set(void)
+{
+    int set = epoll_create1(0);
+    open_worker(UCP_FEATURE_TAG | UCP_FEATURE_WAKEUP, UCS_THREAD_MODE_SINGLE);
+    ucp_worker_destroy(worker);
+    ucp_worker_params_t params = {.field_mask = UCP_WORKER_PARAM_FIELD_EVENT_FD | UCP_WORKER_PARAM_FIELD_USER_DATA,
+                                  .event_fd = set,
+                                  .user_data = &set};
+    expect_ok(ucp_worker_create(context, &params, &worker), "ucp_worker_create");
+    exchange_addresses();
+    struct epoll_event event;
+    if (rank == 0)
+        while (ucp_worker_progress(worker) || ucp_worker_arm(worker) == UCS_ERR_BUSY)
+            ;
+    if (rank == 0)
+        CHECK(epoll_wait(set, &event, 1, 0) == 0, "an idle worker made the set ready");
+    barrier_without_progress();
+    if (rank == 1) {
+        send_pattern(ep_to(0), 8, 1);
+    } else {
+        CHECK(epoll_wait(set, &event, 1, -1) == 1 && event.data.ptr == &set, "the event lacks the worker's user data");
+        recv_pattern(8, 1);
+    }
+    finish();
+}
+
+static void wakeup_blocked_sender(void)
+{
+    enum { MESSAGES = 4000, LENGTH = 8000 };
+    static struct op sends[MESSAGES];
+    start_with_events();
+    if (rank == 0) {
+        raise(SIGSTOP); /* so that no thread of the library's makes room either */
+        for (int i = 0; i < MESSAGES; i++)
+            recv_pattern(LENGTH, 1);
+    } else {
+        void *data = patterned(LENGTH, 1);
+        let_it_fall_asleep();
+        for (int i = 0; i < MESSAGES; i++)
+            post_send(&sends[i], ep_to(0), data, LENGTH, 1);
+        step("waiting for room");
+        for (int turns = 0; event_loop_turn(NULL, 200); turns++)
+            CHECK(turns < 1000, "a blocked sender spins");
+        CHECK(!op_done(&sends[MESSAGES - 1]), "the sender was never blocked");
+        CHECK_SYS(kill(board->rank[0].pid, SIGCONT) == 0);
+        for (int i = 0; i < MESSAGES; i++)
+            sleep_until_done(&sends[i]);
+    }
+    finish();
+}
+
+static void wakeup_new_client(void)
+{
+    struct sockaddr_in address;
+    start(UCP_FEATURE_TAG | UCP_FEATURE_WAKEUP);
+    serve_rank_1(&address);
+    if (rank == 0)
+        sleep_until(client_waits);
+    else
+        let_it_fall_asleep();
+    ucp_ep_h ep = rank == 0 ? accept_client() : connect_to_listener(&address);
+    swap_patterns(ep, 8, 1);
+    check_transport(ep);
+    finish();
+}
+
+static bool peer_failed(void)
+{
+    return ep_errors.calls > 0;
+}
+
+static void wakeup_peer_death(void)
+{
+    struct sockaddr_in address;
+    start(UCP_FEATURE_TAG | UCP_FEATURE_WAKEUP);
+    serve_rank_1(&address);
+    ucp_ep_h ep = rank == 0 ? accept_client() : connect_to_listener(&address);
+    swap_patterns(ep, 8, 1);
+    check_transport(ep);
+    if (rank == 1) {
+        let_it_fall_asleep();
+        kill_rank(1);
+    }
+    sleep_until(peer_failed);
+    expect(ep_errors.status, UCS_ERR_CONNECTION_RESET, "the error callback");
+    close_worker();
+}
+
+CASES({"wakeup_ping_pong", wakeup_ping_pong, 2, "arm and poll lose no wake-up and sleep when idle"},
+      {"wakeup_wait", wakeup_wait, 2, "ucp_worker_wait sleeps until a message comes"},
+      {"wakeup_signal", wakeup_signal, 2, "no signal from another thread is lost"},
+      {"wakeup_external_set", wakeup_external_set, 2, "a message makes the caller's own epoll set ready"},
+      {"wakeup_blocked_sender", wakeup_blocked_sender, 2, "a sender sleeps until there is room"},
+      {"wakeup_new_client", wakeup_new_client, 2, "a client wakes a sleeping server"},
+      {"wakeup_peer_death", wakeup_peer_death, 2, "a client's death wakes a sleeping server"})

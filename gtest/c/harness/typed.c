@@ -164,7 +164,7 @@ void typed_free(struct typed *typed)
     free(typed);
 }
 
-static ucp_request_param_t with_datatype(ucp_request_param_t param, const struct typed *typed)
+ucp_request_param_t with_datatype(ucp_request_param_t param, const struct typed *typed)
 {
     param.op_attr_mask |= UCP_OP_ATTR_FIELD_DATATYPE;
     param.datatype = typed->datatype;

@@ -33,6 +33,7 @@ struct typed *typed_patterned(enum layout layout, size_t length, ucp_tag_t tag);
 void typed_verify(struct typed *typed, size_t length, ucp_tag_t tag); /* also that the rest is untouched */
 void typed_free(struct typed *typed); /* checks that a generic one was started and finished once */
 
+ucp_request_param_t with_datatype(ucp_request_param_t param, const struct typed *typed);
 ucs_status_t typed_send(struct typed *typed, ucp_ep_h ep, ucp_tag_t tag);
 void typed_post_recv(struct op *op, struct typed *typed, ucp_tag_t tag);
 
