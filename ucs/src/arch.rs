@@ -17,7 +17,7 @@ pub fn prefetch_for_write(address: *const u8) {
     }
 }
 
-/// Copies `from` to `to`. A word or two, the commonest message, is moved without a call.
+/// Copies `from` to `to`. Up to two words, the commonest message, are moved without a call.
 ///
 /// # Safety
 /// `to` is writable for `from.len()` bytes, and does not overlap `from`.
@@ -36,8 +36,13 @@ pub unsafe fn copy(from: &[u8], to: *mut u8) {
     unsafe {
         if (8..=16).contains(&from.len()) {
             both_ends::<8>(from, to);
-        } else if !from.is_empty() {
+        } else if from.len() > 16 {
             ptr::copy_nonoverlapping(from.as_ptr(), to, from.len());
+        } else if from.len() >= 4 {
+            both_ends::<4>(from, to);
+        } else if let Some(&middle) = from.get(from.len() / 2) {
+            to.add(from.len() / 2).write(middle);
+            both_ends::<1>(from, to);
         }
     }
 }

@@ -45,21 +45,31 @@ impl<T> Lendable<T> {
     /// If this thread is.
     #[inline(always)]
     pub unsafe fn enter(&self) -> Entered<'_, T> {
+        // SAFETY: the caller's promise.
+        unsafe { self.try_enter() }.unwrap_or_else(|| {
+            self.wait_for_borrower();
+            Entered(self)
+        })
+    }
+
+    /// Like [`Lendable::enter`], but gives up rather than wait or panic, and so makes no call.
+    ///
+    /// # Safety
+    /// As for [`Lendable::enter`].
+    #[inline(always)]
+    pub unsafe fn try_enter(&self) -> Option<Entered<'_, T>> {
         if self.inside.load(Relaxed) {
-            reentered();
+            return None;
         }
         self.inside.store(true, Relaxed);
         compiler_fence(SeqCst);
-        if self.detour.load(Acquire) {
-            self.wait_for_borrower();
-        }
-        Entered(self)
+        Some(Entered(self)).filter(|_| !self.detour.load(Acquire))
     }
 
     #[cold]
     fn wait_for_borrower(&self) {
-        self.inside.store(false, Release);
-        let _loan = self.loan.lock();
+        if self.inside.load(Relaxed) { reentered(); }
+let _loan = self.loan.lock();
         self.inside.store(true, Relaxed);
     }
 

@@ -42,6 +42,12 @@ impl Lane {
         }
     }
 
+    /// Like [`Lane::send_at_once`], if that is only a few stores.
+    #[inline(always)]
+    pub fn send_tiny(&mut self, frame: Frame<'_>) -> bool {
+        matches!(&self.0, Kind::Shm(lane) if lane.is_trivial(frame.payload.len())) && self.send_at_once(frame)
+    }
+
     /// Like [`Lane::send_with`], if the peer can have the frame before this returns.
     #[inline(always)]
     pub fn send_with_at_once(

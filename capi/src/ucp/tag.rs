@@ -43,15 +43,14 @@ fn old_receive(cb: ucp_tag_recv_callback_t) -> Operation {
     }
 }
 
-/// Sends a message that needs no request, if this is one and the worker needs no lock.
+/// Sends a message if it is of the commonest kind.
 ///
 /// # Safety
 /// UCX's rules.
 #[inline(always)]
 unsafe fn sent_at_once(endpoint: &Endpoint, buffer: Buffer, tag: ucp_tag_t) -> bool {
     // SAFETY: the caller's promise.
-    !endpoint.worker().is_shared()
-        && buffer.contiguous().is_some_and(|bytes| endpoint.send_short(tag, unsafe { bytes.as_ref() }))
+    buffer.contiguous().is_some_and(|bytes| endpoint.send_tiny(tag, unsafe { bytes.as_ref() }))
 }
 
 /// # Safety
@@ -72,8 +71,11 @@ unsafe fn send(
     };
     // SAFETY: the caller's promise.
     worker.serialized(|| unsafe {
-        operation.run(worker, |request| {
-            buffer.source().map_or_else(logged, |source| endpoint.send(tag, source, mode, request))
+        let short = buffer.contiguous().filter(|_| mode != SendMode::Synchronous && !operation.always_request);
+        if short.is_some_and(|bytes| endpoint.send_short(tag, bytes.as_ref())) {
+            return status_ptr(Status::OK);
+        }
+        operation.run(worker, |request| { buffer.source().map_or_else(logged, |source| endpoint.send(tag, source, mode, request))
         })
     })
 }
@@ -92,11 +94,24 @@ pub unsafe extern "C" fn ucp_tag_send_nbx(
 ) -> ucs_status_ptr_t {
     // SAFETY: the caller's promise.
     unsafe {
-        let (endpoint, buffer) = (endpoint::from_handle(ep), Buffer::with_param(buffer, count, param));
-        if (*param).op_attr_mask & UCP_OP_ATTR_FLAG_NO_IMM_CMPL == 0 && sent_at_once(endpoint, buffer, tag) {
+        let described = Buffer::with_param(buffer, count, param);
+        if (*param).op_attr_mask & UCP_OP_ATTR_FLAG_NO_IMM_CMPL == 0 && sent_at_once(endpoint::from_handle(ep), described, tag) {
             return status_ptr(Status::OK);
         }
-        send(endpoint, buffer, tag, SendMode::Standard, Operation::from_param(param, on_sent))
+        send_with_param(ep, buffer, count, tag, param)
+    }
+}
+
+/// Its arguments are the export's, so that can jump here.
+///
+/// # Safety
+/// UCX's rules.
+#[inline(never)]
+unsafe extern "C" fn send_with_param(ep: ucp_ep_h, buffer: *const c_void, count: usize, tag: ucp_tag_t, param: *const ucp_request_param_t) -> ucs_status_ptr_t {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let (buffer, operation) = (Buffer::with_param(buffer, count, param), Operation::from_param(param, on_sent));
+        send(endpoint::from_handle(ep), buffer, tag, SendMode::Standard, operation)
     }
 }
 
@@ -187,7 +202,7 @@ pub unsafe extern "C" fn ucp_tag_send_sync_nb(
 unsafe fn start_receive(
     worker: &raw::Worker,
     operation: Operation,
-    info: impl FnOnce() -> Option<*mut ucp_tag_recv_info_t>,
+    info: Option<*mut ucp_tag_recv_info_t>,
     start: impl FnOnce(Request) -> Status,
 ) -> ucs_status_ptr_t {
     // SAFETY: the caller's promise.
@@ -198,7 +213,7 @@ unsafe fn start_receive(
             |request| {
                 let status = start(request);
                 if status != Status::IN_PROGRESS && !operation.always_request {
-                    info().inspect(|info| info.write(request.info().into()));
+                    info.inspect(|info| info.write(request.info().into()));
                 }
                 status
             },
@@ -214,48 +229,29 @@ unsafe fn info_of(param: *const ucp_request_param_t) -> Option<*mut ucp_tag_recv
     unsafe { field!(param.recv_info.tag_info if (*param).op_attr_mask, UCP_OP_ATTR_FIELD_RECV_INFO) }
 }
 
+/// Posts a receive if there is no more to it than that.
+///
 /// # Safety
 /// UCX's rules.
 #[inline(always)]
-unsafe fn receive(
-    worker: ucp_worker_h,
-    buffer: Buffer,
-    pattern: Pattern,
-    operation: impl Fn() -> Operation + Copy,
-    info: impl Fn() -> Option<*mut ucp_tag_recv_info_t> + Copy,
-) -> ucs_status_ptr_t {
+unsafe fn posted_at_once(worker: ucp_worker_h, buffer: Buffer, pattern: Pattern, operation: Operation) -> Option<ucs_status_ptr_t> {
+    let bytes = buffer.contiguous().filter(|_| !operation.immediate)?;
     // SAFETY: the caller's promise.
-    unsafe {
-        let worker = &Worker::from_handle(worker).core;
-        match buffer.contiguous().filter(|_| !worker.is_shared() && !operation().immediate) {
-            Some(bytes) => start_receive(
-                worker,
-                operation(),
-                info,
-                #[inline(always)]
-                |request| worker.receive(pattern, Sink::Bytes(bytes), request),
-            ),
-            None => receive_any(worker, buffer, pattern, operation(), info()),
-        }
-    }
+    unsafe { Worker::from_handle(worker).core.post_receive(pattern, bytes, operation.own_request, operation.callback) }.map(Request::handle)
 }
 
 /// # Safety
 /// UCX's rules.
-#[inline(never)]
-unsafe fn receive_any(
-    worker: &raw::Worker,
-    buffer: Buffer,
-    pattern: Pattern,
-    operation: Operation,
-    info: Option<*mut ucp_tag_recv_info_t>,
-) -> ucs_status_ptr_t {
+#[inline(always)]
+unsafe fn receive(worker: ucp_worker_h, buffer: Buffer, pattern: Pattern, operation: Operation, info: Option<*mut ucp_tag_recv_info_t>) -> ucs_status_ptr_t {
+    // SAFETY: the caller's promise.
+    let worker = &unsafe { Worker::from_handle(worker) }.core;
     // SAFETY: the caller's promise.
     worker.serialized(|| unsafe {
         start_receive(
             worker,
             operation,
-            || info,
+            info,
             |request| match buffer.sink() {
                 Ok(Sink::Pieces(_)) if operation.immediate => Status::NO_RESOURCE,
                 Ok(_) if operation.immediate && !worker.has_whole_message(pattern) => Status::NO_RESOURCE,
@@ -281,15 +277,22 @@ pub unsafe extern "C" fn ucp_tag_recv_nbx(
 ) -> ucs_status_ptr_t {
     // SAFETY: the caller's promise.
     unsafe {
-        let (buffer, pattern) = (Buffer::with_param(buffer, count, param), Pattern { tag, mask: tag_mask });
-        receive(
-            worker,
-            buffer,
-            pattern,
-            #[inline(always)]
-            move || Operation::from_param(param, on_received),
-            move || info_of(param),
-        )
+        let (described, pattern) = (Buffer::with_param(buffer, count, param), Pattern { tag, mask: tag_mask });
+        posted_at_once(worker, described, pattern, Operation::from_param(param, on_received))
+            .unwrap_or_else(|| receive_with_param(worker, buffer, count, tag, tag_mask, param))
+    }
+}
+
+/// Its arguments are the export's, so that can jump here.
+///
+/// # Safety
+/// UCX's rules.
+#[inline(never)]
+unsafe extern "C" fn receive_with_param(worker: ucp_worker_h, buffer: *mut c_void, count: usize, tag: ucp_tag_t, mask: ucp_tag_t, param: *const ucp_request_param_t) -> ucs_status_ptr_t {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let (buffer, operation) = (Buffer::with_param(buffer, count, param), Operation::from_param(param, on_received));
+        receive(worker, buffer, Pattern { tag, mask }, operation, info_of(param))
     }
 }
 
@@ -309,7 +312,7 @@ pub unsafe extern "C" fn ucp_tag_recv_nb(
 ) -> ucs_status_ptr_t {
     let (buffer, pattern) = (Buffer { start: buffer, count, datatype }, Pattern { tag, mask: tag_mask });
     // SAFETY: the caller's promise.
-    unsafe { receive(worker, buffer, pattern, move || old_receive(cb), || None) }
+    unsafe { posted_at_once(worker, buffer, pattern, old_receive(cb)).unwrap_or_else(|| receive(worker, buffer, pattern, old_receive(cb), None)) }
 }
 
 /// Receives a tagged message on the caller's own request, which then tells how it stands.
@@ -329,7 +332,7 @@ pub unsafe extern "C" fn ucp_tag_recv_nbr(
     let (buffer, pattern) = (Buffer { start: buffer, count, datatype }, Pattern { tag, mask: tag_mask });
     let operation = Operation { own_request: Some(request), always_request: true, ..Operation::default() };
     // SAFETY: the caller's promise.
-    unsafe { receive(worker, buffer, pattern, move || operation, || None) };
+    unsafe { receive(worker, buffer, pattern, operation, None) };
     Status::OK
 }
 
@@ -384,7 +387,7 @@ unsafe fn receive_message(
             let start = |sink| worker.receive_message(*Box::from_raw(message.cast::<Message>()), sink, request);
             buffer.sink().map_or_else(logged, start)
         };
-        worker.serialized(|| start_receive(worker, operation, || info, start))
+        worker.serialized(|| start_receive(worker, operation, info, start))
     }
 }
 

@@ -1,5 +1,6 @@
 //! Brings tagged messages and receives together.
 
+use rucx_ucs::arch;
 use rucx_ucs::pool::Key;
 use rucx_uct::Flow;
 use smallvec::SmallVec;
@@ -31,14 +32,25 @@ impl Core {
     /// Completes `receive` with a whole message.
     #[inline(always)]
     pub(super) fn deliver(&mut self, tag: u64, message: &[u8], receive: Request) -> Flow {
-        let status = if receive.accept(TagInfo { tag, len: message.len() }) {
+        if let Some(place) = receive.place(0, message.len()) {
+            receive.accept(TagInfo { tag, len: message.len() });
+            // SAFETY: the buffer is ours until the receive completes, and no message comes from it.
+            unsafe { arch::copy(message, place.as_ptr()) };
+            self.complete(receive, Status::OK);
+        } else {
+            self.deliver_otherwise(tag, message, receive);
+        }
+        self.flow_after_receive()
+    }
+
+    #[inline(never)]
+    fn deliver_otherwise(&mut self, tag: u64, message: &[u8], receive: Request) { let status = if receive.accept(TagInfo { tag, len: message.len() }) {
             receive.write(0, message, self.on_async_thread);
             Status::OK
         } else {
             Status::MESSAGE_TRUNCATED
         };
         self.complete(receive, status);
-        self.flow_after_receive()
     }
 }
 

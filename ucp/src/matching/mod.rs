@@ -3,6 +3,7 @@
 //! Both queues are plain lists as long as matches are found near the front. A search that has to go further moves
 //! what it passes into one hash table for each mask, so no entry is passed twice.
 
+mod list;
 mod posted;
 mod table;
 #[cfg(test)]

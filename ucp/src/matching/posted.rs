@@ -2,8 +2,7 @@
 //!
 //! Everything in the tables is older than everything in the list. Among the tables the lowest number is oldest.
 
-use std::collections::VecDeque;
-
+use super::list::List;
 use super::table::Table;
 use super::{Pattern, SHORT};
 
@@ -17,7 +16,7 @@ pub trait Receive: Copy + PartialEq {
 
 /// See the [module](self).
 pub struct Posted<R> {
-    list: VecDeque<R>,
+    list: List<R>,
     in_tables: usize,
     tables: Vec<Table<(u64, R)>>,
     next_number: u64,
@@ -25,17 +24,21 @@ pub struct Posted<R> {
 
 impl<R> Default for Posted<R> {
     fn default() -> Self {
-        Self { list: VecDeque::new(), in_tables: 0, tables: Vec::new(), next_number: 0 }
+        Self { list: List::default(), in_tables: 0, tables: Vec::new(), next_number: 0 }
     }
 }
 
 impl<R: Receive> Posted<R> {
     #[inline(always)]
     pub fn push(&mut self, receive: R) {
-        self.list.push_back(receive);
+        self.list.push(receive);
     }
 
-    #[inline(always)]
+    /// Whether [`Posted::push`] is a plain store.
+#[inline(always)]
+pub fn has_room(&self) -> bool { self.list.has_room() }
+
+#[inline(always)]
     pub fn is_empty(&self) -> bool {
         self.list.is_empty() && self.in_tables == 0
     }
@@ -43,8 +46,9 @@ impl<R: Receive> Posted<R> {
     /// Takes the oldest receive if it accepts `tag` and that is plain to see.
     #[inline(always)]
     pub fn take_next(&mut self, tag: u64) -> Option<R> {
-        let next = *self.list.front()?;
-        (self.in_tables == 0 && next.pattern().accepts(tag)).then(|| self.list.pop_front())?
+        let next = self.list.first().filter(|next| self.in_tables == 0 && next.pattern().accepts(tag))?;
+self.list.skip_first();
+Some(next)
     }
 
     /// Takes the oldest receive that accepts `tag`.
@@ -54,8 +58,8 @@ impl<R: Receive> Posted<R> {
         if let Some((_, index)) = oldest {
             return self.take_from_table(index, tag, |_| true);
         }
-        if let Some(near) = self.list.iter().take(SHORT).position(|receive| receive.pattern().accepts(tag)) {
-            return self.list.remove(near);
+        if let Some(near) = self.list.entries().iter().take(SHORT).position(|receive| receive.pattern().accepts(tag)) {
+            return Some(self.list.remove(near));
         }
         self.search_far(|receive| receive.pattern().accepts(tag))
     }
@@ -64,8 +68,8 @@ impl<R: Receive> Posted<R> {
     pub fn cancel(&mut self, receive: R) -> bool {
         let Pattern { tag, mask } = receive.pattern();
         let table = self.tables.iter().position(|table| table.mask == mask);
-        let found = match self.list.iter().take(SHORT).position(|&other| other == receive) {
-            Some(near) => self.list.remove(near),
+        let found = match self.list.entries().iter().take(SHORT).position(|&other| other == receive) {
+            Some(near) => Some(self.list.remove(near)),
             None => table.and_then(|index| self.take_from_table(index, tag, |other| other == receive)),
         };
         found.or_else(|| self.search_far(|other| other == receive)).is_some()
@@ -82,10 +86,11 @@ impl<R: Receive> Posted<R> {
 
     /// Searches a list whose first entries are known not to be wanted.
     fn search_far(&mut self, wanted: impl Fn(R) -> bool) -> Option<R> {
-        if self.list.len() <= SHORT {
+        if self.list.entries().len() <= SHORT {
             return None;
         }
-        while let Some(receive) = self.list.pop_front() {
+        while let Some(receive) = self.list.first() {
+self.list.skip_first();
             if wanted(receive) {
                 return Some(receive);
             }
@@ -103,6 +108,6 @@ impl<R: Receive> Posted<R> {
 
     /// Every receive, in no order.
     pub fn into_all(self) -> impl Iterator<Item = R> {
-        self.tables.into_iter().flat_map(Table::into_values).map(|(_, receive)| receive).chain(self.list)
+        self.tables.into_iter().flat_map(Table::into_values).map(|(_, receive)| receive).chain(self.list.entries().to_vec())
     }
 }

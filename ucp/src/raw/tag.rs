@@ -1,8 +1,11 @@
 //! Tagged messages: send, receive and probe.
 
+use std::ffi::c_void;
+use std::ptr::NonNull;
+
 use rucx_uct::Frame;
 
-use super::{Endpoint, Pattern, Request, Sink, Source, TagInfo, Worker};
+use super::{Callback, Endpoint, Pattern, Request, Sink, Source, TagInfo, Worker};
 use crate::Status;
 use crate::engine::{Body, Envelope, Outbound, Protocol, kind};
 
@@ -31,6 +34,14 @@ impl Message {
 }
 
 impl Endpoint {
+    /// Does what [`Endpoint::send_short`] would, if that is only a few stores. It needs no [`Worker::serialized`].
+    #[inline(always)]
+    pub fn send_tiny(&self, tag: u64, data: &[u8]) -> bool {
+        let Some(mut engine) = self.worker().engine_at_once() else { return false };
+        let frame = Frame { kind: kind::TAG, word: tag, payload: data };
+        engine.node.link(self.link()).is_some_and(|link| data.len() < link.state.short_below && link.lane.send_tiny(frame))
+    }
+
     /// Sends `data` if that needs no request. If this returns `false`, nothing was sent.
     #[inline(always)]
     pub fn send_short(&self, tag: u64, data: &[u8]) -> bool {
@@ -78,6 +89,24 @@ impl Worker {
         } else {
             engine.receive_or_post(pattern, request)
         }
+    }
+
+    /// Does what [`Worker::receive`] would, if that is only to note the receive. It needs no [`Worker::serialized`].
+    /// The request is `own_request`, or else from the pool.
+    ///
+    /// # Safety
+    /// As for [`Worker::receive`], [`Request::in_place`] and [`Request::set_callback`].
+    #[inline(always)]
+    pub unsafe fn post_receive(&self, pattern: Pattern, buffer: NonNull<[u8]>, own_request: Option<*mut c_void>, callback: Option<Callback>) -> Option<Request> {
+        let mut engine = self.engine_at_once().filter(|engine| engine.core.unexpected.is_empty() && engine.core.posted.has_room())?;
+        // SAFETY: the caller's promise.
+        let request = own_request.map_or_else(|| self.spare_request(), |handle| Some(unsafe { Request::in_place(handle) }))?;
+        // First, while it is still known that there is room.
+        engine.core.posted.push(request);
+        // SAFETY: the caller's promise.
+        callback.inspect(|&callback| unsafe { request.set_callback(callback) });
+        request.expect(pattern, Sink::Bytes(buffer));
+        Some(request)
     }
 
     /// What [`Worker::receive`] would match now.

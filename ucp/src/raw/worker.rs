@@ -107,6 +107,20 @@ impl Worker {
         unsafe { self.shared.engine.enter() }
     }
 
+    /// The engine, if it can be had without a lock or a wait.
+    #[inline(always)]
+    pub(super) fn engine_at_once(&self) -> Option<Entered<'_, Engine>> {
+        // SAFETY: a worker that needs no lock is used by one thread at a time.
+        if self.is_shared() { None } else { unsafe { self.shared.engine.try_enter() } }
+    }
+
+    /// A request from the pool, if that need not grow.
+    #[inline(always)]
+    pub(super) fn spare_request(&self) -> Option<Request> {
+        // SAFETY: `grow_pool` made each slot a request, and a free one has no operation.
+        self.pool.take().map(|slot| unsafe { Request::reuse(slot) })
+    }
+
     /// What a peer needs in order to connect. Whoever has it may do so.
     pub fn address(&self, reach: Reach) -> Vec<u8> {
         self.engine().node.address().pack(reach)
@@ -118,13 +132,11 @@ impl Worker {
     /// The worker does not move from now on, and the request is not used after it has been freed or the worker dropped.
     #[inline(always)]
     pub unsafe fn new_request(&self) -> Option<Request> {
-        let slot = self.pool.take().or_else(|| self.grow_pool())?;
-        // SAFETY: `grow_pool` made each slot a request, and a free one has no operation.
-        Some(unsafe { Request::reuse(slot) })
+        self.spare_request().or_else(|| self.grow_pool())
     }
 
     #[cold]
-    fn grow_pool(&self) -> Option<std::ptr::NonNull<u8>> {
+    fn grow_pool(&self) -> Option<Request> {
         // SAFETY: a slot has room for a header and the client area, which is what `init` expects.
         let grown = self.pool.grow(|slot| unsafe {
             let request = Request::in_slot(slot, self);
@@ -132,9 +144,7 @@ impl Worker {
         });
         if !grown {
             log::error!("{}", Error::os("allocate requests", std::io::ErrorKind::OutOfMemory));
-        }
-        self.pool.take()
-    }
+        } self.spare_request() }
 
     /// Gives back a request that has no operation, or whose operation has completed.
     ///

@@ -86,7 +86,7 @@ settings! {
     UNEXPECTED_BUDGET(BUDGET, Context) unexpected_budget: usize = 64 << 20;
 
     /// The most that one shared-memory ring grows to. Only rucx has this setting.
-    SHM_RING_SIZE(RING_SIZE, Context) shm_ring_size: usize = 256 << 10;
+    SHM_RING_SIZE(RING_SIZE, Context) shm_ring_size: usize = 512 << 10;
 
     /// What all the shared-memory rings of a worker may grow by together. Only rucx has this setting.
     SHM_RING_BUDGET(BUDGET, Context) shm_ring_budget: usize = 4 << 20;

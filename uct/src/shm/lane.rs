@@ -101,6 +101,12 @@ impl ShmLane {
         self.socket.as_ref()
     }
 
+    /// Whether a send of `len` bytes would make no call. The compiler then leaves out all that would.
+    #[inline(always)]
+    pub fn is_trivial(&self, len: usize) -> bool {
+        len <= mailbox::CAPACITY && (self.mailbox.is_free() || self.writer.fits(len))
+    }
+
     #[inline(always)]
     pub fn send(&mut self, frame: Frame<'_>) -> bool {
         self.send_with(frame.kind, frame.word, frame.payload.len(), |room| {

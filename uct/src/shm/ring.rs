@@ -21,8 +21,12 @@ const ALIGN: usize = 32;
 const PREFIX: usize = 16;
 /// From this length a payload starts a line of its own, which makes both copies faster.
 const WORTH_ALIGNING: usize = 256;
-/// How much of the next record the writer takes over while the reader is busy with this one.
-const MAX_PREFETCH: usize = 4096 + 2 * CACHE_LINE;
+/// Up to this length, the writer takes over the lines of its next record while the reader is busy with this one.
+/// Longer copies write whole lines without fetching them, which is faster.
+const WORTH_PREFETCHING: usize = 512;
+/// A reader that copies this much runs on into the lines after it, and would take them from under the writer.
+const NEEDS_GAP: usize = 2048;
+const GAP: usize = 8 * CACHE_LINE;
 
 /// Zero while there is no record. Else, from the lowest byte up: the type, the frame's kind, the distance to the
 /// payload, a spare byte, and four bytes of length.
@@ -144,7 +148,7 @@ impl Writer {
             memory.word(at + 8).store(word, Relaxed);
             memory.word(at).store(Header::record(mark, kind, payload - at, len).0, Release);
         }
-        if room >= CACHE_LINE {
+        if (CACHE_LINE..=WORTH_PREFETCHING).contains(&room) {
             self.prefetch(room);
         }
         true
@@ -154,7 +158,7 @@ impl Writer {
     /// The line of the next header is left alone, since the reader polls it.
     #[inline]
     fn prefetch(&self, len: usize) {
-        let end = (self.at + (len + 2 * CACHE_LINE).min(MAX_PREFETCH)).min(self.limit);
+        let end = (self.at + len + 2 * CACHE_LINE).min(self.limit);
         for offset in (self.at + CACHE_LINE..end).step_by(CACHE_LINE) {
             arch::prefetch_for_write(self.memory.base.as_ptr().wrapping_add(offset));
         }
@@ -198,7 +202,8 @@ impl Writer {
 
     /// The longest payload that an empty ring has room for, wherever its ends are.
     pub fn max_payload(&self) -> usize {
-        self.capacity / 2 - 2 * CACHE_LINE
+        let most = self.capacity / 2 - 2 * CACHE_LINE;
+if most < NEEDS_GAP { most } else { most - GAP }
     }
 
     /// How much of the memory a lap may use.
@@ -232,7 +237,7 @@ impl Writer {
 
 #[inline(always)]
 fn end_of(payload: usize, len: usize) -> usize {
-    (payload + len + ALIGN - 1) & !(ALIGN - 1)
+    (payload + len + if len >= NEEDS_GAP { GAP } else { 0 } + ALIGN - 1) & !(ALIGN - 1)
 }
 
 /// The reading end.
