@@ -17,6 +17,18 @@ pub fn prefetch_for_write(address: *const u8) {
     }
 }
 
+/// Does nothing for about `cycles` cycles. The processor's own pause is far too coarse for that.
+#[inline(always)]
+pub fn idle(cycles: u32) {
+    // SAFETY: the loop only counts a register down.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        std::arch::asm!(".p2align 4", "2: sub {0:e}, 1", "jae 2b", inout(reg) cycles => _, options(nostack));
+        #[cfg(target_arch = "aarch64")]
+        std::arch::asm!("2: subs {0:w}, {0:w}, 1", "b.hs 2b", inout(reg) cycles => _, options(nostack));
+    }
+}
+
 /// Copies `from` to `to`. Up to two words, the commonest message, are moved without a call.
 ///
 /// # Safety

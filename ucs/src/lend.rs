@@ -68,8 +68,10 @@ impl<T> Lendable<T> {
 
     #[cold]
     fn wait_for_borrower(&self) {
-        if self.inside.load(Relaxed) { reentered(); }
-let _loan = self.loan.lock();
+        if self.inside.load(Relaxed) {
+            reentered();
+        }
+        let _loan = self.loan.lock();
         self.inside.store(true, Relaxed);
     }
 

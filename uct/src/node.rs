@@ -60,10 +60,7 @@ impl<T: Default> Node<T> {
     /// A node with a new address, on which it listens.
     pub fn new(resources: Arc<Resources>, may_sleep: bool) -> Result<Self> {
         let connector = Connector::new(resources, may_sleep)?;
-        let tcp = TcpPoller::new().and_then(|tcp| {
-            epoll::add(&connector, &tcp, EventData::new_u64(TCP_HAS_INPUT), EventFlags::ONESHOT)?;
-            Ok(tcp)
-        });
+        let tcp = TcpPoller::new();
         Ok(Self {
             links: Slab::default(),
             shm: ShmPoller::new(Arc::clone(&connector.doorbell), Arc::clone(&connector.budget)),
@@ -251,6 +248,7 @@ impl<T: Default> Node<T> {
     #[inline(always)]
     fn poll_shm(&mut self, id: LinkId, handler: &mut impl Handler<T>) -> usize {
         let Some(Link { lane: Lane(Kind::Shm(lane)), state, .. }) = self.links.get_mut(id) else { return 0 };
+        lane.patience.before_poll();
         if !lane.has_input() {
             return 0;
         }
@@ -312,9 +310,8 @@ impl<T: Default> Node<T> {
             let Link { lane: Lane(Kind::Tcp(lane)), state, .. } = &mut self.links[id] else { continue };
             let polled = lane.poll(&mut self.tcp.shared, &mut handler.receiver(id, state));
             if polled != Ok(0) {
-                self.tcp.heard = true;
                 // We may have taken the input before the control set reported it. Ticks are needed again either way.
-                if std::mem::take(&mut self.tcp.watched) {
+                if self.tcp.take_back_from(&self.connector) {
                     handler.changed(id, state);
                 }
             }
@@ -345,7 +342,10 @@ impl<T: Default> Node<T> {
             count += events.len();
             for event in events {
                 match event.data.u64() {
-                    TCP_HAS_INPUT => (self.tcp.watched, self.tcp.heard, self.until_chores) = (false, true, 1),
+                    TCP_HAS_INPUT => {
+                        self.tcp.take_back_from(&self.connector);
+                        self.until_chores = 1;
+                    }
                     bits if bits & LINK_SOCKET != 0 => self.hear_socket(Key::from_bits(bits ^ LINK_SOCKET), handler),
                     bits => {
                         let has_lane =
@@ -394,11 +394,10 @@ impl<T: Default> Node<T> {
     /// Has the descriptor report the next input from the network. Returns whether that is a change.
     pub fn rest(&mut self) -> bool {
         let changes = self.tcp.count() > 0 && !self.tcp.watched && self.tcp.drop_favourite(&self.links);
-        if changes {
-            let (event, once) = (EventData::new_u64(TCP_HAS_INPUT), EventFlags::IN | EventFlags::ONESHOT);
-            epoll::modify(&self.connector, &self.tcp, event, once).expect("it is in the set");
-            self.tcp.watched = true;
-        }
+        // Only while it is watched is the set nested, since that makes each packet's wake-up longer.
+        let event = EventData::new_u64(TCP_HAS_INPUT);
+        let changes = changes && epoll::add(&self.connector, &self.tcp, event, EventFlags::IN).is_ok();
+        self.tcp.watched |= changes;
         changes
     }
 }

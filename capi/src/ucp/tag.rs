@@ -75,7 +75,8 @@ unsafe fn send(
         if short.is_some_and(|bytes| endpoint.send_short(tag, bytes.as_ref())) {
             return status_ptr(Status::OK);
         }
-        operation.run(worker, |request| { buffer.source().map_or_else(logged, |source| endpoint.send(tag, source, mode, request))
+        operation.run(worker, |request| {
+            buffer.source().map_or_else(logged, |source| endpoint.send(tag, source, mode, request))
         })
     })
 }
@@ -95,7 +96,9 @@ pub unsafe extern "C" fn ucp_tag_send_nbx(
     // SAFETY: the caller's promise.
     unsafe {
         let described = Buffer::with_param(buffer, count, param);
-        if (*param).op_attr_mask & UCP_OP_ATTR_FLAG_NO_IMM_CMPL == 0 && sent_at_once(endpoint::from_handle(ep), described, tag) {
+        if (*param).op_attr_mask & UCP_OP_ATTR_FLAG_NO_IMM_CMPL == 0
+            && sent_at_once(endpoint::from_handle(ep), described, tag)
+        {
             return status_ptr(Status::OK);
         }
         send_with_param(ep, buffer, count, tag, param)
@@ -107,7 +110,13 @@ pub unsafe extern "C" fn ucp_tag_send_nbx(
 /// # Safety
 /// UCX's rules.
 #[inline(never)]
-unsafe extern "C" fn send_with_param(ep: ucp_ep_h, buffer: *const c_void, count: usize, tag: ucp_tag_t, param: *const ucp_request_param_t) -> ucs_status_ptr_t {
+unsafe extern "C" fn send_with_param(
+    ep: ucp_ep_h,
+    buffer: *const c_void,
+    count: usize,
+    tag: ucp_tag_t,
+    param: *const ucp_request_param_t,
+) -> ucs_status_ptr_t {
     // SAFETY: the caller's promise.
     unsafe {
         let (buffer, operation) = (Buffer::with_param(buffer, count, param), Operation::from_param(param, on_sent));
@@ -234,31 +243,38 @@ unsafe fn info_of(param: *const ucp_request_param_t) -> Option<*mut ucp_tag_recv
 /// # Safety
 /// UCX's rules.
 #[inline(always)]
-unsafe fn posted_at_once(worker: ucp_worker_h, buffer: Buffer, pattern: Pattern, operation: Operation) -> Option<ucs_status_ptr_t> {
+unsafe fn posted_at_once(
+    worker: ucp_worker_h,
+    buffer: Buffer,
+    pattern: Pattern,
+    operation: Operation,
+) -> Option<ucs_status_ptr_t> {
     let bytes = buffer.contiguous().filter(|_| !operation.immediate)?;
     // SAFETY: the caller's promise.
-    unsafe { Worker::from_handle(worker).core.post_receive(pattern, bytes, operation.own_request, operation.callback) }.map(Request::handle)
+    unsafe { Worker::from_handle(worker).core.post_receive(pattern, bytes, operation.own_request, operation.callback) }
+        .map(Request::handle)
 }
 
 /// # Safety
 /// UCX's rules.
 #[inline(always)]
-unsafe fn receive(worker: ucp_worker_h, buffer: Buffer, pattern: Pattern, operation: Operation, info: Option<*mut ucp_tag_recv_info_t>) -> ucs_status_ptr_t {
+unsafe fn receive(
+    worker: ucp_worker_h,
+    buffer: Buffer,
+    pattern: Pattern,
+    operation: Operation,
+    info: Option<*mut ucp_tag_recv_info_t>,
+) -> ucs_status_ptr_t {
     // SAFETY: the caller's promise.
     let worker = &unsafe { Worker::from_handle(worker) }.core;
     // SAFETY: the caller's promise.
     worker.serialized(|| unsafe {
-        start_receive(
-            worker,
-            operation,
-            info,
-            |request| match buffer.sink() {
-                Ok(Sink::Pieces(_)) if operation.immediate => Status::NO_RESOURCE,
-                Ok(_) if operation.immediate && !worker.has_whole_message(pattern) => Status::NO_RESOURCE,
-                Ok(sink) => worker.receive(pattern, sink, request),
-                Err(error) => logged(error),
-            },
-        )
+        start_receive(worker, operation, info, |request| match buffer.sink() {
+            Ok(Sink::Pieces(_)) if operation.immediate => Status::NO_RESOURCE,
+            Ok(_) if operation.immediate && !worker.has_whole_message(pattern) => Status::NO_RESOURCE,
+            Ok(sink) => worker.receive(pattern, sink, request),
+            Err(error) => logged(error),
+        })
     })
 }
 
@@ -288,7 +304,14 @@ pub unsafe extern "C" fn ucp_tag_recv_nbx(
 /// # Safety
 /// UCX's rules.
 #[inline(never)]
-unsafe extern "C" fn receive_with_param(worker: ucp_worker_h, buffer: *mut c_void, count: usize, tag: ucp_tag_t, mask: ucp_tag_t, param: *const ucp_request_param_t) -> ucs_status_ptr_t {
+unsafe extern "C" fn receive_with_param(
+    worker: ucp_worker_h,
+    buffer: *mut c_void,
+    count: usize,
+    tag: ucp_tag_t,
+    mask: ucp_tag_t,
+    param: *const ucp_request_param_t,
+) -> ucs_status_ptr_t {
     // SAFETY: the caller's promise.
     unsafe {
         let (buffer, operation) = (Buffer::with_param(buffer, count, param), Operation::from_param(param, on_received));
@@ -312,7 +335,10 @@ pub unsafe extern "C" fn ucp_tag_recv_nb(
 ) -> ucs_status_ptr_t {
     let (buffer, pattern) = (Buffer { start: buffer, count, datatype }, Pattern { tag, mask: tag_mask });
     // SAFETY: the caller's promise.
-    unsafe { posted_at_once(worker, buffer, pattern, old_receive(cb)).unwrap_or_else(|| receive(worker, buffer, pattern, old_receive(cb), None)) }
+    unsafe {
+        posted_at_once(worker, buffer, pattern, old_receive(cb))
+            .unwrap_or_else(|| receive(worker, buffer, pattern, old_receive(cb), None))
+    }
 }
 
 /// Receives a tagged message on the caller's own request, which then tells how it stands.

@@ -82,6 +82,8 @@ pub struct Core {
     pub unexpected: Unexpected<Body>,
     pub events: VecDeque<Event>,
     due: Vec<LinkId>,
+    /// Counts progress calls.
+    turn: u32,
     on_async_thread: bool,
     /// The request of the call that is running. If that completes it, the call returns its status.
     posting: Option<Request>,
@@ -115,6 +117,11 @@ impl Core {
         }
     }
 
+    /// Whether nothing has been written for `peer` since the last progress call. The rest of a burst waits for the next.
+    fn starts_burst(&self, peer: &mut Peer) -> bool {
+        std::mem::replace(&mut peer.burst_turn, self.turn) != self.turn
+    }
+
     fn make_due(&mut self, link: LinkId, peer: &mut Peer) {
         if !std::mem::replace(&mut peer.is_due, true) {
             self.due.push(link);
@@ -138,6 +145,7 @@ impl Engine {
             unexpected: Unexpected::default(),
             events: VecDeque::new(),
             due: Vec::new(),
+            turn: 1,
             on_async_thread: false,
             posting: None,
             hoard: Hoard::new(settings.unexpected_budget),
@@ -168,6 +176,7 @@ impl Engine {
 
     #[inline(always)]
     pub fn progress(&mut self, calls: &CallbackQueue<Cause>) -> usize {
+        self.core.turn = self.core.turn.wrapping_add(1);
         let mut count = if calls.is_flagged() { self.answer(calls) } else { 0 };
         count += self.node.poll(&mut self.core);
         if !self.core.due.is_empty() {
@@ -225,8 +234,7 @@ impl Engine {
     fn start(&mut self, id: LinkId) {
         self.advance(id, Turn::Posting);
         let Some(link) = self.node.link(id) else { return };
-        // A lane that batches stays due until the next progress, which is how the rest of a burst is known.
-        if link.lane.is_open() && (link.lane.batches() || link.state.has_work(&link.lane)) {
+        if link.lane.is_open() && link.state.has_work(&link.lane) {
             self.core.make_due(id, &mut link.state);
             self.pace.saw_batch |= link.lane.is_holding();
         }
@@ -251,7 +259,9 @@ impl Engine {
             count += core.stream(peer, lane, crowded) + core.push(peer, lane) + core.pull(peer, lane);
             steered += peer.send_controls(lane);
         }
-        if turn == Turn::Progress || !peer.is_due || steered > 0 || lane.batch_is_full() {
+        if lane.is_holding()
+            && (turn == Turn::Progress || steered > 0 || core.starts_burst(peer) || lane.batch_is_full())
+        {
             count += usize::from(lane.push_out());
         }
         count += steered + core.complete_passed(peer, lane);

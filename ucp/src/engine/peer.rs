@@ -35,6 +35,7 @@ pub struct Peer {
     /// Shorter messages may skip the queue. Zero while anything is in it, or the lane is not open.
     pub short_below: usize,
     pub is_due: bool,
+    pub burst_turn: u32,
     /// Whether the peer has asked us to wait for its receives.
     pub throttles_us: bool,
     pub controls: VecDeque<Control>,

@@ -6,7 +6,7 @@ use rucx_uct::{Lane, LinkId};
 use super::outbound::{Stage, Terms};
 use super::peer::Job;
 use super::wire::{Control, MAX_SHORT, kind};
-use super::{Core, Engine, Event, Outbound, Peer};
+use super::{Core, Engine, Envelope, Event, Outbound, Peer};
 use crate::Status;
 use crate::raw::Source;
 
@@ -109,7 +109,7 @@ impl Core {
 
 impl Engine {
     /// Queues a caller's send and starts on it. A refused one gives its source back.
-    pub fn post(&mut self, send: Outbound, immediate: bool) -> Result<Status, (Status, Source)> {
+    pub fn post(&mut self, mut send: Outbound, immediate: bool) -> Result<Status, (Status, Source)> {
         let (id, request) = (send.link, send.request.expect("a caller's send has a request"));
         self.node.connect(id, &mut self.core);
         if let Some(status) = self.refusal(id) {
@@ -118,6 +118,25 @@ impl Engine {
             return self.post_immediate(send);
         }
         self.link(id).state.origin.is_in_use |= send.envelope.is_put();
+        let link = self.node.link(id).expect("the endpoint keeps its link");
+        let (peer, lane) = (&mut link.state, &mut link.lane);
+        // The first short message of a burst need not go through the queues.
+        if matches!(send.envelope, Envelope::Tag { .. })
+            && lane.batches()
+            && !lane.is_holding()
+            && peer.burst_turn != self.core.turn
+            && peer.short_below > 0
+            && send.send_immediately(lane, peer.short_below)
+        {
+            peer.burst_turn = self.core.turn;
+            lane.push_out();
+            if !lane.is_holding() {
+                return Ok(Status::OK);
+            }
+            let key = self.core.outbound.insert(send);
+            self.core.outbound[key].let_pass(key, peer, lane);
+            return Ok(self.call(request, |engine| engine.start(id)));
+        }
         let key = self.core.outbound.insert(send);
         Ok(self.call(request, |engine| engine.enqueue(id, Job::Send(key))))
     }

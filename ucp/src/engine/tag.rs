@@ -44,7 +44,8 @@ impl Core {
     }
 
     #[inline(never)]
-    fn deliver_otherwise(&mut self, tag: u64, message: &[u8], receive: Request) { let status = if receive.accept(TagInfo { tag, len: message.len() }) {
+    fn deliver_otherwise(&mut self, tag: u64, message: &[u8], receive: Request) {
+        let status = if receive.accept(TagInfo { tag, len: message.len() }) {
             receive.write(0, message, self.on_async_thread);
             Status::OK
         } else {

@@ -35,10 +35,12 @@ impl<R: Receive> Posted<R> {
     }
 
     /// Whether [`Posted::push`] is a plain store.
-#[inline(always)]
-pub fn has_room(&self) -> bool { self.list.has_room() }
+    #[inline(always)]
+    pub fn has_room(&self) -> bool {
+        self.list.has_room()
+    }
 
-#[inline(always)]
+    #[inline(always)]
     pub fn is_empty(&self) -> bool {
         self.list.is_empty() && self.in_tables == 0
     }
@@ -47,8 +49,8 @@ pub fn has_room(&self) -> bool { self.list.has_room() }
     #[inline(always)]
     pub fn take_next(&mut self, tag: u64) -> Option<R> {
         let next = self.list.first().filter(|next| self.in_tables == 0 && next.pattern().accepts(tag))?;
-self.list.skip_first();
-Some(next)
+        self.list.skip_first();
+        Some(next)
     }
 
     /// Takes the oldest receive that accepts `tag`.
@@ -90,7 +92,7 @@ Some(next)
             return None;
         }
         while let Some(receive) = self.list.first() {
-self.list.skip_first();
+            self.list.skip_first();
             if wanted(receive) {
                 return Some(receive);
             }
@@ -108,6 +110,10 @@ self.list.skip_first();
 
     /// Every receive, in no order.
     pub fn into_all(self) -> impl Iterator<Item = R> {
-        self.tables.into_iter().flat_map(Table::into_values).map(|(_, receive)| receive).chain(self.list.entries().to_vec())
+        self.tables
+            .into_iter()
+            .flat_map(Table::into_values)
+            .map(|(_, receive)| receive)
+            .chain(self.list.entries().to_vec())
     }
 }

@@ -39,7 +39,10 @@ impl Endpoint {
     pub fn send_tiny(&self, tag: u64, data: &[u8]) -> bool {
         let Some(mut engine) = self.worker().engine_at_once() else { return false };
         let frame = Frame { kind: kind::TAG, word: tag, payload: data };
-        engine.node.link(self.link()).is_some_and(|link| data.len() < link.state.short_below && link.lane.send_tiny(frame))
+        engine
+            .node
+            .link(self.link())
+            .is_some_and(|link| data.len() < link.state.short_below && link.lane.send_tiny(frame))
     }
 
     /// Sends `data` if that needs no request. If this returns `false`, nothing was sent.
@@ -97,10 +100,19 @@ impl Worker {
     /// # Safety
     /// As for [`Worker::receive`], [`Request::in_place`] and [`Request::set_callback`].
     #[inline(always)]
-    pub unsafe fn post_receive(&self, pattern: Pattern, buffer: NonNull<[u8]>, own_request: Option<*mut c_void>, callback: Option<Callback>) -> Option<Request> {
-        let mut engine = self.engine_at_once().filter(|engine| engine.core.unexpected.is_empty() && engine.core.posted.has_room())?;
+    pub unsafe fn post_receive(
+        &self,
+        pattern: Pattern,
+        buffer: NonNull<[u8]>,
+        own_request: Option<*mut c_void>,
+        callback: Option<Callback>,
+    ) -> Option<Request> {
+        let mut engine = self
+            .engine_at_once()
+            .filter(|engine| engine.core.unexpected.is_empty() && engine.core.posted.has_room())?;
         // SAFETY: the caller's promise.
-        let request = own_request.map_or_else(|| self.spare_request(), |handle| Some(unsafe { Request::in_place(handle) }))?;
+        let request =
+            own_request.map_or_else(|| self.spare_request(), |handle| Some(unsafe { Request::in_place(handle) }))?;
         // First, while it is still known that there is room.
         engine.core.posted.push(request);
         // SAFETY: the caller's promise.

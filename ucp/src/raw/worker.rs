@@ -144,7 +144,9 @@ impl Worker {
         });
         if !grown {
             log::error!("{}", Error::os("allocate requests", std::io::ErrorKind::OutOfMemory));
-        } self.spare_request() }
+        }
+        self.spare_request()
+    }
 
     /// Gives back a request that has no operation, or whose operation has completed.
     ///

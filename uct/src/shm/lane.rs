@@ -13,6 +13,7 @@ use rustix::net::{RecvFlags, SendFlags};
 use socket2::Socket;
 
 use super::mailbox::{self, Mailbox};
+use super::patience::Patience;
 use super::ring::{Header, Reader, Room, Writer};
 use super::{Budget, Direct, Doorbell, Owner, Segment};
 use crate::link::Fault;
@@ -38,6 +39,7 @@ pub enum Role {
 /// See the [module](self).
 pub struct ShmLane {
     mailbox: Mailbox,
+    pub patience: Patience,
     writer: Writer,
     reader: Reader,
     pub direct: Direct,
@@ -87,6 +89,7 @@ impl ShmLane {
             reader,
             direct,
             heard: true,
+            patience: Patience::default(),
             peer_sleeps,
             doorbell,
             budget,
@@ -120,10 +123,12 @@ impl ShmLane {
     pub fn send_with(&mut self, kind: u8, word: u64, room: usize, fill: impl FnOnce(&mut [u8]) -> usize) -> bool {
         if room <= mailbox::CAPACITY && self.mailbox.is_free() {
             self.mailbox.post(kind, word, room, fill);
+            self.patience.sent(true);
         } else if (self.writer.fits(room) || self.make_room(room))
             && self.writer.write(self.mailbox.our_turn(), kind, word, room, fill)
         {
             self.mailbox.acknowledge();
+            self.patience.sent(false);
         } else {
             return false;
         }
@@ -196,6 +201,7 @@ impl ShmLane {
     #[inline(always)]
     pub fn poll(&mut self, receiver: &mut impl Receiver) -> Result<usize, Fault> {
         self.heard = true;
+        self.patience.answered();
         let mut count = 0;
         loop {
             let header = self.reader.peek();

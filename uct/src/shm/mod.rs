@@ -9,6 +9,7 @@ mod doorbell;
 mod lane;
 mod mailbox;
 mod mapping;
+mod patience;
 mod poller;
 mod ring;
 mod segment;

@@ -203,7 +203,7 @@ impl Writer {
     /// The longest payload that an empty ring has room for, wherever its ends are.
     pub fn max_payload(&self) -> usize {
         let most = self.capacity / 2 - 2 * CACHE_LINE;
-if most < NEEDS_GAP { most } else { most - GAP }
+        if most < NEEDS_GAP { most } else { most - GAP }
     }
 
     /// How much of the memory a lap may use.

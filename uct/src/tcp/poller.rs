@@ -82,6 +82,12 @@ impl TcpPoller {
         }
     }
 
+    /// Notes that there has been input. Returns whether that ends the watch by the epoll set `watcher`.
+    pub fn take_back_from(&mut self, watcher: impl AsFd) -> bool {
+        self.heard = true;
+        std::mem::take(&mut self.watched) && epoll::delete(watcher, &self.epoll).is_ok()
+    }
+
     /// Puts the favourite back in the set. Returns whether the set now has every lane.
     pub fn drop_favourite<T>(&mut self, links: &Slab<Link<T>>) -> bool {
         self.streak = 0;
