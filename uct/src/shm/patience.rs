@@ -6,7 +6,7 @@
 
 /// In cycles.
 const MAX_WAIT: u32 = 1500;
-const AFTER_MISS: u32 = 24;
+const AFTER_MISS: u32 = 5;
 /// A reply that takes more polls than this is not worth waiting for.
 const NEAR_MISS: u32 = 64;
 
