@@ -64,15 +64,6 @@ fn report(function: &str) {
 }
 
 unsupported! {
-    // Endpoints.
-    /// Estimates how long a transfer would take.
-    fn ucp_ep_evaluate_perf(ep: ucp_ep_h, param: *const ucp_ep_evaluate_perf_param_t,
-        attr: *mut ucp_ep_evaluate_perf_attr_t) -> ucs_status_t;
-
-    // Requests.
-    /// Takes an unused request from a worker, or returns NULL.
-    fn ucp_request_alloc(worker: ucp_worker_h) -> *mut c_void;
-
     // Communication from GPU kernels.
     /// Creates a list of local buffers.
     fn ucp_device_local_mem_list_create(params: *const ucp_device_mem_list_params_t,

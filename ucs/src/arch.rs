@@ -29,6 +29,20 @@ pub fn idle(cycles: u32) {
     }
 }
 
+/// Differs between any two threads that are alive. Unlike a thread-local, it needs no call in a shared library.
+#[inline(always)]
+pub fn thread_id() -> usize {
+    let id;
+    // SAFETY: this reads the thread pointer, where the platform's ABI keeps it.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        std::arch::asm!("mov {}, fs:[0]", out(reg) id, options(nostack, preserves_flags, readonly));
+        #[cfg(target_arch = "aarch64")]
+        std::arch::asm!("mrs {}, tpidr_el0", out(reg) id, options(nostack, preserves_flags, nomem));
+    }
+    id
+}
+
 /// Copies `from` to `to`. Up to two words, the commonest message, are moved without a call.
 ///
 /// # Safety

@@ -9,13 +9,11 @@ use std::cell::UnsafeCell;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, compiler_fence};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use parking_lot::Mutex;
-use rustix::thread::{MembarrierCommand, membarrier};
 
-/// Far longer than any processor keeps a store to itself.
-const STORES_SETTLE: Duration = Duration::from_millis(10);
+use crate::fence::{ProcessFence, STORES_SETTLE};
 
 /// See the [module](self).
 #[repr(C)]
@@ -86,11 +84,11 @@ impl<T> Lendable<T> {
     }
 
     fn lend<R>(&self, patient: bool, work: impl FnOnce(&mut T) -> R) -> Option<R> {
-        // The first registration takes milliseconds, so the owner is not held up for it. Later ones cost nothing.
-        let registered = membarrier(MembarrierCommand::RegisterPrivateExpedited).is_ok();
+        // Before the lock, so that the owner is not held up for it.
+        let fence = ProcessFence::prepare();
         let mut permanent_since = if patient { self.loan.lock() } else { self.loan.try_lock()? };
         self.detour.store(true, SeqCst);
-        if permanent_since.is_none() && !(registered && membarrier(MembarrierCommand::PrivateExpedited).is_ok()) {
+        if permanent_since.is_none() && !fence.run() {
             *permanent_since = Some(Instant::now());
         }
         let is_free =

@@ -2,7 +2,9 @@
 
 pub mod arch;
 pub mod async_thread;
+pub mod biased_lock;
 pub mod callback_queue;
+mod fence;
 pub mod fork;
 pub mod lend;
 pub mod logging;

@@ -1,5 +1,8 @@
 //! What this host offers under the user's settings. A context finds it once, and its workers share it.
 
+use std::num::NonZeroU32;
+use std::time::Duration;
+
 use rucx_ucs::settings::Settings;
 use rucx_ucs::{Error, Result, Status};
 
@@ -13,6 +16,16 @@ pub struct Resource {
     pub transport: &'static str,
     /// A network interface, or `memory`.
     pub device: String,
+    /// In Mbit/s, for a network interface that states it.
+    speed: Option<NonZeroU32>,
+}
+
+impl Resource {
+    /// Roughly how long a message of `len` bytes takes. It ranks transports and sizes, and is no measurement.
+    pub fn nominal_time(&self, len: usize) -> Duration {
+        let (latency, megabits) = if self.transport == "tcp" { (10e-6, 10_000) } else { (100e-9, 100_000) };
+        Duration::from_secs_f64(latency + len as f64 * 8e-6 / f64::from(self.speed.map_or(megabits, NonZeroU32::get)))
+    }
 }
 
 /// See the [module](self).
@@ -43,12 +56,12 @@ impl Resources {
             return Err(Error::new(Status::NO_DEVICE, message));
         }
 
-        let resource = |transport, device: &str| Resource { transport, device: device.into() };
+        let resource = |transport, device: &str| Resource { transport, device: device.into(), speed: None };
         let mut list = vec![resource("self", "memory")];
         list.extend(transports.shm.then(|| resource("shm", "memory")));
         for interface in &interfaces {
             if list.iter().all(|listed| listed.device != interface.name) {
-                list.push(resource("tcp", &interface.name));
+                list.push(Resource { speed: interface.speed, ..resource("tcp", &interface.name) });
             }
         }
         Ok(Self { settings, place: Place::here(), interfaces, no_tcp, list })

@@ -6,7 +6,7 @@ use std::ffi::{c_uint, c_void};
 use std::ptr;
 use std::rc::Rc;
 
-use rucx_ucp::raw::{ActiveMessage, ActivePayload, ActiveSend, Protocol};
+use rucx_ucp::raw::{ActiveMessage, ActivePayload, ActiveSend, Endpoint, Protocol};
 use rucx_ucp::{Result, Status};
 
 use super::datatype::{self, Buffer};
@@ -43,8 +43,11 @@ impl Descriptors {
 
     pub fn add(&self, mut payload: ActivePayload) -> (*mut c_void, u64) {
         let (mut name, mut skip) = (None, 0);
+        if let ActivePayload::Short(bytes) = payload {
+            payload = ActivePayload::Bytes(bytes.to_vec());
+        }
         let address = match &mut payload {
-            ActivePayload::Offered(_) => ptr::from_mut(&mut **name.insert(Box::new(0))),
+            ActivePayload::Offered(_) | ActivePayload::Short(_) => ptr::from_mut(&mut **name.insert(Box::new(0))),
             ActivePayload::Bytes(bytes) => {
                 if bytes.is_empty() || bytes.as_ptr().align_offset(self.alignment) != 0 {
                     bytes.reserve(self.alignment);
@@ -71,11 +74,29 @@ impl Descriptors {
 }
 
 impl Worker {
-    /// Shows `handler` the address and the length of `payload`, and gives that up unless the handler keeps it.
-    fn show(&self, payload: ActivePayload, handler: impl FnOnce(*mut c_void, usize) -> Status) {
+    /// Shows `handler` the address and the length of `payload`, and whether it may keep that. A short one is only
+    /// lent for the call, unless the handler has asked to be able to keep all.
+    #[inline(always)]
+    fn show(&self, mut payload: ActivePayload, flags: u32, handler: impl FnOnce(*mut c_void, usize, bool) -> Status) {
+        match &mut payload {
+            ActivePayload::Short(bytes)
+                if flags & UCP_AM_FLAG_PERSISTENT_DATA == 0 && self.descriptors.alignment <= align_of_val(bytes) =>
+            {
+                if handler(bytes.as_mut_ptr().cast(), bytes.len(), false) == Status::IN_PROGRESS {
+                    logged(invalid(
+                        "a handler has kept data that was only lent; set it with UCP_AM_FLAG_PERSISTENT_DATA",
+                    ));
+                }
+            }
+            _ => self.show_to_keep(payload, handler),
+        }
+    }
+
+    #[inline(never)]
+    fn show_to_keep(&self, payload: ActivePayload, handler: impl FnOnce(*mut c_void, usize, bool) -> Status) {
         let len = payload.size();
         let (address, serial) = self.descriptors.add(payload);
-        let status = handler(address, len);
+        let status = handler(address, len, true);
         let untaken = self.descriptors.by_address.borrow().get(&address).is_some_and(|it| it.serial == serial);
         if untaken && status != Status::IN_PROGRESS {
             self.give_up(address, status);
@@ -85,7 +106,7 @@ impl Worker {
     pub fn give_up(&self, address: *mut c_void, status: Status) {
         match self.descriptors.take(address) {
             Ok(ActivePayload::Offered(offered)) => self.core.decline(offered, status),
-            Ok(ActivePayload::Bytes(_)) => {}
+            Ok(_) => {}
             Err(error) => _ = logged(error),
         }
     }
@@ -107,7 +128,7 @@ fn checked_id(id: c_uint) -> Result<u16> {
     id.try_into().map_err(|_| invalid(format!("the active message id {id} is above {}", u16::MAX)))
 }
 
-/// Sets the handler for an id, or removes it. A handler always gets a whole message, which it may keep.
+/// Sets the handler for an id, or removes it. A handler always gets a whole message, which it may keep if its flags say so.
 ///
 /// # Safety
 /// UCX's rules.
@@ -117,11 +138,12 @@ pub unsafe extern "C" fn ucp_worker_set_am_recv_handler(
     param: *const ucp_am_handler_param_t,
 ) -> ucs_status_t {
     // SAFETY: the caller's promise.
-    let (worker, id, cb, arg) = unsafe {
+    let (worker, id, cb, flags, arg) = unsafe {
         (
             Worker::from_handle(worker),
             field!(param.id if UCP_AM_HANDLER_PARAM_FIELD_ID),
             field!(param.cb if UCP_AM_HANDLER_PARAM_FIELD_CB),
+            field!(param.flags if UCP_AM_HANDLER_PARAM_FIELD_FLAGS).unwrap_or(0),
             field!(param.arg if UCP_AM_HANDLER_PARAM_FIELD_ARG).unwrap_or(ptr::null_mut()),
         )
     };
@@ -130,15 +152,18 @@ pub unsafe extern "C" fn ucp_worker_set_am_recv_handler(
     };
     let handler = cb.map(|call| {
         move |worker: &Worker, ActiveMessage { header, payload, .. }: ActiveMessage<'_>, reply_ep: ucp_ep_h| {
-            let kind = match payload {
-                ActivePayload::Bytes(_) => UCP_AM_RECV_ATTR_FLAG_DATA,
-                ActivePayload::Offered(_) => UCP_AM_RECV_ATTR_FLAG_RNDV,
+            let kind = if matches!(payload, ActivePayload::Offered(_)) {
+                UCP_AM_RECV_ATTR_FLAG_RNDV
+            } else {
+                UCP_AM_RECV_ATTR_FLAG_DATA
             };
             let reply = if reply_ep.is_null() { 0 } else { UCP_AM_RECV_ATTR_FIELD_REPLY_EP };
-            let param = ucp_am_recv_param_t { recv_attr: kind | reply, reply_ep };
             let header_at = if header.is_empty() { ptr::null() } else { header.as_ptr().cast() };
-            // SAFETY: the handler is called as UCX would.
-            worker.show(payload, |data, len| unsafe { call(arg, header_at, header.len(), data, len, &param) });
+            worker.show(payload, flags, |data, len, may_keep| {
+                let param = ucp_am_recv_param_t { recv_attr: if may_keep { kind } else { 0 } | reply, reply_ep };
+                // SAFETY: the handler is called as UCX would.
+                unsafe { call(arg, header_at, header.len(), data, len, &param) }
+            });
         }
     });
     super::status_of(checked_id(id).map(|id| worker.set_handler(id, handler)))
@@ -156,18 +181,17 @@ pub unsafe extern "C" fn ucp_worker_set_am_handler(
     arg: *mut c_void,
     flags: u32,
 ) -> ucs_status_t {
-    let _whole_messages_always = flags;
     let handler = cb.map(|call| {
         move |worker: &Worker, message: ActiveMessage<'_>, reply_ep: ucp_ep_h| match message.payload {
-            // SAFETY: the handler is called as UCX would.
-            bytes @ ActivePayload::Bytes(_) => {
-                worker.show(bytes, |data, len| unsafe { call(arg, data, len, reply_ep, UCP_CB_PARAM_FLAG_DATA) })
-            }
             ActivePayload::Offered(offered) => {
                 let message =
                     format!("the handler for id {id} cannot fetch data; set it with ucp_worker_set_am_recv_handler");
                 worker.core.decline(offered, logged(invalid(message)));
             }
+            // SAFETY: the handler is called as UCX would.
+            bytes => worker.show(bytes, flags, |data, len, may_keep| unsafe {
+                call(arg, data, len, reply_ep, if may_keep { UCP_CB_PARAM_FLAG_DATA } else { 0 })
+            }),
         }
     });
     // SAFETY: the caller's promise.
@@ -177,6 +201,7 @@ pub unsafe extern "C" fn ucp_worker_set_am_handler(
 
 /// # Safety
 /// UCX's rules.
+#[inline(always)]
 unsafe fn send(
     ep: ucp_ep_h,
     id: u16,
@@ -206,9 +231,24 @@ unsafe fn send(
             if bytes.is_some_and(|bytes| endpoint.send_active_short(&message, bytes.as_ref())) {
                 return status_ptr(Status::OK);
             }
-            operation.run(worker, |request| {
-                buffer.source().map_or_else(logged, |source| endpoint.send_active(&message, source, request))
-            })
+            send_any(endpoint, &message, buffer, operation)
+        })
+    }
+}
+
+/// # Safety
+/// UCX's rules, and the worker is serialized.
+#[inline(never)]
+unsafe fn send_any(
+    endpoint: &Endpoint,
+    message: &ActiveSend<'_>,
+    buffer: Buffer,
+    operation: Operation,
+) -> ucs_status_ptr_t {
+    // SAFETY: the caller's promise.
+    unsafe {
+        operation.run(endpoint.worker(), |request| {
+            buffer.source().map_or_else(logged, |source| endpoint.send_active(message, source, request))
         })
     }
 }

@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 use std::ptr::NonNull;
 
-use rucx_ucp::raw::{Atomic, AtomicOp, Width};
+use rucx_ucp::raw::{Atomic, AtomicOp, Endpoint, RemoteKey, Width};
 use rucx_ucp::{Result, Status};
 
 use super::operation::{self, Operation, on_sent};
@@ -60,10 +60,30 @@ impl Call {
                 Ok(checked) => checked,
                 Err(error) => return status_ptr(logged(error)),
             };
-            let start =
-                |request| endpoint.atomic(atomic, address, key, self.reply.map(|reply| (reply.cast(), request)));
-            endpoint.worker().serialized(|| operation.run(endpoint.worker(), start))
+            if !operation.always_request && endpoint.atomic_at_once(atomic, address, key, self.reply.map(NonNull::cast))
+            {
+                return status_ptr(Status::OK);
+            }
+            post(endpoint, atomic, address, key, self.reply, operation)
         }
+    }
+}
+
+/// # Safety
+/// UCX's rules.
+#[inline(never)]
+unsafe fn post(
+    endpoint: &Endpoint,
+    atomic: Atomic,
+    address: u64,
+    key: &RemoteKey,
+    reply: Option<NonNull<c_void>>,
+    operation: Operation,
+) -> ucs_status_ptr_t {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let start = |request| endpoint.atomic(atomic, address, key, reply.map(|reply| (reply.cast(), request)));
+        endpoint.worker().serialized(|| operation.run(endpoint.worker(), start))
     }
 }
 

@@ -150,6 +150,32 @@ pub unsafe extern "C" fn ucp_ep_query(ep: ucp_ep_h, attr: *mut ucp_ep_attr_t) ->
     }
 }
 
+/// Estimates how long a transfer would take, from nominal figures for the endpoint's transport.
+///
+/// # Safety
+/// UCX's rules.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ucp_ep_evaluate_perf(
+    ep: ucp_ep_h,
+    param: *const ucp_ep_evaluate_perf_param_t,
+    attr: *mut ucp_ep_evaluate_perf_attr_t,
+) -> ucs_status_t {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let Some(len) = field!(param.message_size if UCP_EP_PERF_PARAM_FIELD_MESSAGE_SIZE) else {
+            return logged(invalid("ucp_ep_evaluate_perf needs UCP_EP_PERF_PARAM_FIELD_MESSAGE_SIZE"));
+        };
+        let endpoint = from_handle(ep);
+        let worker = Worker::around(endpoint.worker());
+        let resource =
+            &Context::from_handle(worker.context).core.resources()[worker.core.serialized(|| endpoint.resource())];
+        report!(attr {
+            estimated_time if UCP_EP_PERF_ATTR_FIELD_ESTIMATED_TIME => resource.nominal_time(len).as_secs_f64(),
+        });
+    }
+    Status::OK
+}
+
 /// Describes an endpoint.
 ///
 /// # Safety
@@ -161,7 +187,8 @@ pub unsafe extern "C" fn ucp_ep_print_info(ep: ucp_ep_h, stream: *mut FILE) {
         let endpoint = from_handle(ep);
         let worker = Worker::around(endpoint.worker());
         let (peer, resource) = worker.core.serialized(|| (endpoint.peer(), endpoint.resource()));
-        let rucx_ucp::Resource { transport, device } = &Context::from_handle(worker.context).core.resources()[resource];
+        let rucx_ucp::Resource { transport, device, .. } =
+            &Context::from_handle(worker.context).core.resources()[resource];
         text::print(
             stream,
             &format!("#\n# UCP endpoint (rucx)\n#\n#     peer: {peer}\n#  lane[0]: {transport}/{device}\n#\n"),

@@ -53,6 +53,7 @@ fn status_of(result: Result<()>) -> Status {
     result.map_or_else(logged, |()| Status::OK)
 }
 
+#[cold]
 fn invalid(message: impl Into<String>) -> Error {
     Error::new(Status::INVALID_PARAM, message)
 }

@@ -87,6 +87,13 @@ pub unsafe extern "C" fn ucp_request_query(request: *mut c_void, attr: *mut ucp_
     Status::OK
 }
 
+/// Always returns NULL, as UCX specifies. A caller's own request is any memory of the size that the context reports.
+#[unsafe(no_mangle)]
+pub extern "C" fn ucp_request_alloc(worker: ucp_worker_h) -> *mut c_void {
+    let _ = worker;
+    std::ptr::null_mut()
+}
+
 /// Cancels a tag receive that has not matched yet.
 ///
 /// # Safety

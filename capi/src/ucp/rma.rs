@@ -3,6 +3,7 @@
 use std::ffi::c_void;
 
 use rucx_ucp::Status;
+use rucx_ucp::raw::RemoteKey;
 
 use super::datatype::Buffer;
 use super::operation::{self, Operation, on_sent};
@@ -97,8 +98,33 @@ pub unsafe extern "C" fn ucp_put_nbx(
 ) -> ucs_status_ptr_t {
     // SAFETY: the caller's promise.
     unsafe {
-        put(ep, Buffer::with_param(buffer, count, param), remote_addr, rkey, Operation::from_param(param, on_sent))
+        let bytes = Buffer::with_param(buffer, count, param)
+            .contiguous()
+            .filter(|_| (*param).op_attr_mask & UCP_OP_ATTR_FLAG_NO_IMM_CMPL == 0);
+        match bytes.zip(rkey.cast::<RemoteKey>().as_ref()) {
+            Some((bytes, key)) if endpoint::from_handle(ep).put_tiny(bytes.as_ref(), remote_addr, key) => {
+                status_ptr(Status::OK)
+            }
+            _ => put_with_param(ep, buffer, count, remote_addr, rkey, param),
+        }
     }
+}
+
+/// Its arguments are the export's, so that can jump here.
+///
+/// # Safety
+/// UCX's rules.
+#[inline(never)]
+unsafe extern "C" fn put_with_param(
+    ep: ucp_ep_h,
+    buffer: *const c_void,
+    count: usize,
+    address: u64,
+    rkey: ucp_rkey_h,
+    param: *const ucp_request_param_t,
+) -> ucs_status_ptr_t {
+    // SAFETY: the caller's promise.
+    unsafe { put(ep, Buffer::with_param(buffer, count, param), address, rkey, Operation::from_param(param, on_sent)) }
 }
 
 /// The older form of `ucp_put_nbx`.

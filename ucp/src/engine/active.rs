@@ -1,5 +1,6 @@
 //! Turns the frames of active messages into events, in the order of sending.
 
+use rucx_ucs::arch;
 use rucx_ucs::pool::Key;
 use rucx_uct::{Flow, LinkId};
 use smallvec::SmallVec;
@@ -8,7 +9,7 @@ use super::hoard::Hoard;
 use super::inbound::Purpose;
 use super::inbox::Inbox;
 use super::wire::{ActiveWord, Control, MAX_ACTIVE_HEADER, kind};
-use super::{Body, Engine, Event};
+use super::{Body, Core, Engine, Event};
 use crate::Status;
 
 /// A whole active message, or the header and the offer of one.
@@ -21,10 +22,70 @@ pub struct Arrival {
     pub cost: usize,
 }
 
+/// A few bytes, which need no allocation.
+#[derive(Clone, Copy)]
+#[repr(C, align(16))]
+pub struct ShortBytes {
+    bytes: [u8; Self::CAPACITY],
+    len: u8,
+}
+
+impl ShortBytes {
+    const CAPACITY: usize = 63;
+
+    /// The first `len` of them.
+    pub(crate) fn cut(mut self, len: usize) -> Self {
+        self.len = self.len.min(len as u8);
+        self
+    }
+}
+
+impl std::ops::Deref for ShortBytes {
+    type Target = [u8];
+
+    #[inline(always)]
+    fn deref(&self) -> &[u8] {
+        &self.bytes[..usize::from(self.len).min(Self::CAPACITY)]
+    }
+}
+
+impl std::ops::DerefMut for ShortBytes {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut [u8] {
+        &mut self.bytes[..usize::from(self.len).min(Self::CAPACITY)]
+    }
+}
+
+/// A whole active message, as it was in its frame.
+pub struct ShortArrival {
+    pub payload: ShortBytes,
+    pub link: LinkId,
+    pub word: ActiveWord,
+}
+
+impl Core {
+    #[inline(always)]
+    pub fn take_short_arrival(&mut self) -> ShortArrival {
+        self.hoard.for_handlers -= size_of::<ShortArrival>();
+        self.short_arrivals.pop_front().expect("each has an event")
+    }
+}
+
 impl Inbox<'_> {
+    #[inline(always)]
     pub(super) fn active(&mut self, word: ActiveWord, payload: &[u8]) -> Option<Flow> {
         let (data, header) = payload.split_at(payload.len().checked_sub(word.header_len())?);
-        self.announce(word, SmallVec::from_slice(header), Body::Bytes(SmallVec::from_slice(data)));
+        if payload.len() > ShortBytes::CAPACITY {
+            self.announce(word, SmallVec::from_slice(header), Body::Bytes(SmallVec::from_slice(data)));
+            return Some(Flow::More);
+        }
+        let empty = ShortBytes { bytes: [0; ShortBytes::CAPACITY], len: payload.len() as u8 };
+        self.core.short_arrivals.push_back(ShortArrival { payload: empty, link: self.link, word });
+        // SAFETY: the payload fits, and is in lane memory.
+        unsafe { arch::copy(payload, self.core.short_arrivals.back_mut()?.payload.as_mut_ptr()) };
+        self.core.hoard.for_handlers += size_of::<ShortArrival>();
+        self.peer.holds += usize::from(word.reply_to().is_some());
+        self.core.events.push_back(Event::ShortActive);
         Some(Flow::More)
     }
 
@@ -61,7 +122,7 @@ impl Inbox<'_> {
 
 impl Engine {
     /// The counterpart of [`Engine::send_short`].
-    #[inline]
+    #[inline(always)]
     pub fn send_active_short(&mut self, link: LinkId, word: ActiveWord, data: &[u8], header: &[u8]) -> bool {
         super::send_short_pair(self.link(link), kind::ACTIVE, word.0, data, header)
     }

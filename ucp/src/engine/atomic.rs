@@ -49,13 +49,10 @@ pub struct Atomic {
 }
 
 impl Atomic {
-    /// Returns the old word's bytes, at the start.
-    ///
     /// # Safety
-    /// `word` is aligned to its width, readable and writable.
-    #[inline]
-    pub(crate) unsafe fn apply(self, word: NonNull<u8>) -> [u8; 8] {
-        let mut old = [0; 8];
+    /// `word` is aligned to its width, readable and writable, and `old` has room for it.
+    #[inline(always)]
+    pub(crate) unsafe fn apply(self, word: NonNull<u8>, old: Option<NonNull<u8>>) {
         macro_rules! apply {
             ($atomic:ty) => {{
                 // SAFETY: the caller's promise.
@@ -70,13 +67,13 @@ impl Atomic {
                         word.compare_exchange(self.expected as _, operand, SeqCst, SeqCst).unwrap_or_else(|found| found)
                     }
                 };
-                old[..size_of::<$atomic>()].copy_from_slice(&value.to_ne_bytes());
+                // SAFETY: the caller's promise.
+                old.inspect(|old| unsafe { old.cast().write_unaligned(value) });
             }};
         }
         match self.width {
             Width::Narrow => apply!(AtomicU32),
             Width::Wide => apply!(AtomicU64),
         }
-        old
     }
 }

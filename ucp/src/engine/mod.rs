@@ -26,7 +26,7 @@ mod wire;
 
 use std::collections::VecDeque;
 
-pub use active::Arrival;
+pub use active::{Arrival, ShortArrival, ShortBytes};
 pub use atomic::{Atomic, AtomicOp, Width};
 use hashbrown::HashMap;
 pub use origin::{Remote, WordOp};
@@ -58,6 +58,8 @@ pub enum Event {
     /// Dropping it runs the user's code.
     Retire(Source),
     Active(Box<Arrival>),
+    /// The next of [`Core::short_arrivals`].
+    ShortActive,
     /// The endpoint with this number has lost its peer.
     Failed(LinkId, u32),
     /// The partner of the endpoint with this number has been closed.
@@ -82,6 +84,8 @@ pub struct Core {
     pub unexpected: Unexpected<Body>,
     pub events: VecDeque<Event>,
     due: Vec<LinkId>,
+    /// Kept apart, so that other events stay small.
+    short_arrivals: VecDeque<ShortArrival>,
     /// Counts progress calls.
     turn: u32,
     on_async_thread: bool,
@@ -146,6 +150,7 @@ impl Engine {
             events: VecDeque::new(),
             due: Vec::new(),
             turn: 1,
+            short_arrivals: VecDeque::new(),
             on_async_thread: false,
             posting: None,
             hoard: Hoard::new(settings.unexpected_budget),

@@ -8,7 +8,7 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use rucx_ucs::pool::Key;
-use rucx_uct::{Flow, Frame, Lane, LinkId};
+use rucx_uct::{Flow, Frame, Lane, Link, LinkId};
 use zerocopy::IntoBytes;
 use zerocopy::little_endian::U64;
 
@@ -86,14 +86,17 @@ pub struct Origin {
 
 impl Origin {
     /// Whether a put, an atomic or a flush may be sent now.
+    #[inline(always)]
     pub fn may_write(&self) -> bool {
         self.offered_puts == 0 && self.long_gets == 0
     }
 
+    #[inline(always)]
     pub fn is_waiting(&self) -> bool {
         !self.may_write() || !self.awaited.is_empty()
     }
 
+    #[inline(always)]
     pub fn is_settled(&self) -> bool {
         !self.unconfirmed && !self.is_waiting()
     }
@@ -207,8 +210,9 @@ impl Engine {
     /// Whether mapped memory may be accessed without passing an earlier operation.
     #[inline(always)]
     pub fn is_settled(&mut self, id: LinkId) -> bool {
-        let peer = &self.link(id).state;
-        peer.origin.is_settled() && peer.queue.is_empty() && !peer.wound_up
+        self.node
+            .link(id)
+            .is_some_and(|Link { state, .. }| state.origin.is_settled() && state.queue.is_empty() && !state.wound_up)
     }
 
     #[inline(always)]

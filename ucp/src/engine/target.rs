@@ -124,10 +124,17 @@ impl Inbox<'_> {
         let expected = if op == AtomicOp::CompareAndSwap { U64::read_from_bytes(rest).ok()?.get() } else { 0 };
         address.is_multiple_of(width as u64).then_some(())?;
         let place = self.core.regions.admit(region.get(), address, width as usize, Access::all());
-        // SAFETY: the word is aligned, and was just admitted.
-        let old = place.map(|place| unsafe { Atomic { op, width, operand: operand.get(), expected }.apply(place) });
+        let old = place.map(|place| {
+            let mut old = [0; MAX_WORD_GET];
+            // SAFETY: the word is aligned, and was just admitted.
+            unsafe {
+                Atomic { op, width, operand: operand.get(), expected }
+                    .apply(place, Some(NonNull::from(&mut old).cast()))
+            };
+            old
+        });
         if fetches {
-            return Some(self.give_answer(old.map(|old| zerocopy::transmute!([old, [0; 8]]))));
+            return Some(self.give_answer(old));
         }
         self.peer.refused_access |= old.is_none();
         Some(Flow::More)

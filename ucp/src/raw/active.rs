@@ -2,15 +2,15 @@
 
 use std::rc::Rc;
 
-use hashbrown::HashMap;
 use rucx_ucs::pool::Key;
+use rucx_uct::LinkId;
 
 use super::{Endpoint, Pattern, Protocol, Request, Sink, Source, Worker};
 use crate::Status;
-use crate::engine::{ActiveWord, Arrival, Body, Envelope, MAX_ACTIVE_HEADER, Outbound};
+use crate::engine::{ActiveWord, Arrival, Body, Envelope, MAX_ACTIVE_HEADER, Outbound, ShortArrival, ShortBytes};
 
 type Handler = Rc<dyn Fn(&Worker, ActiveMessage<'_>)>;
-pub(super) type Handlers = HashMap<u16, Handler>;
+pub(super) type Handlers = Vec<Option<Handler>>;
 
 /// All of an active message but its data.
 #[derive(Debug, Clone, Copy)]
@@ -41,6 +41,8 @@ pub struct ActiveMessage<'a> {
 pub enum ActivePayload {
     /// It came with the header.
     Bytes(Vec<u8>),
+    /// Likewise.
+    Short(ShortBytes),
     /// It waits at the sender.
     Offered(Offered),
 }
@@ -57,6 +59,7 @@ impl ActivePayload {
     pub fn size(&self) -> usize {
         match self {
             Self::Bytes(bytes) => bytes.len(),
+            Self::Short(bytes) => bytes.len(),
             Self::Offered(offered) => offered.len,
         }
     }
@@ -73,7 +76,7 @@ impl Endpoint {
     }
 
     /// Sends an active message if that needs no request. If this returns `false`, nothing was sent.
-    #[inline]
+    #[inline(always)]
     pub fn send_active_short(&self, send: &ActiveSend<'_>, data: &[u8]) -> bool {
         send.protocol != Protocol::Rendezvous
             && send.header.len() <= MAX_ACTIVE_HEADER
@@ -104,22 +107,36 @@ impl Worker {
     /// # Safety
     /// The worker does not move from now on, and reply endpoints are used as [`Worker::connect`] demands.
     pub unsafe fn set_active_handler(&self, id: u16, handler: Option<Handler>) {
-        let _dropped_unborrowed = match handler {
-            Some(handler) => self.handlers.borrow_mut().insert(id, handler),
-            None => self.handlers.borrow_mut().remove(&id),
-        };
+        let mut handlers = self.handlers.borrow_mut();
+        let len = handlers.len().max(usize::from(id) + 1);
+        handlers.resize(len, None);
+        let old = std::mem::replace(&mut handlers[usize::from(id)], handler);
+        // Dropping it runs the user's code.
+        drop((handlers, old));
+    }
+
+    #[inline(always)]
+    pub(super) fn run_short_handler(&self, ShortArrival { payload, link, word }: &ShortArrival) {
+        let (data, header) = payload.split_at(payload.len() - word.header_len());
+        self.call_handler(*link, *word, header, ActivePayload::Short(payload.cut(data.len())));
     }
 
     pub(super) fn run_handler(&self, Arrival { link, word, header, body, cost }: Arrival) {
         self.engine().core.hoard.for_handlers -= cost;
-        let reply = word.reply_to().map(|number| self.reply_endpoint(link, number));
+
         let payload = match body {
             Body::Bytes(bytes) => ActivePayload::Bytes(bytes.into_vec()),
             Body::Transfer(transfer, len) => ActivePayload::Offered(Offered { transfer, len }),
         };
-        let handler = self.handlers.borrow().get(&word.id()).cloned();
+        self.call_handler(link, word, &header, payload);
+    }
+
+    #[inline(always)]
+    fn call_handler(&self, link: LinkId, word: ActiveWord, header: &[u8], payload: ActivePayload) {
+        let reply = word.reply_to().map(|number| self.reply_endpoint(link, number));
+        let handler = self.handlers.borrow().get(usize::from(word.id())).cloned().flatten();
         match handler {
-            Some(handler) => handler(self, ActiveMessage { header: &header, payload, reply }),
+            Some(handler) => handler(self, ActiveMessage { header, payload, reply }),
             None => {
                 log::warn!("dropped an active message for id {}: set its handler before peers send", word.id());
                 if let ActivePayload::Offered(offered) = payload {
@@ -137,6 +154,7 @@ impl Worker {
         request.expect(Pattern { tag: 0, mask: 0 }, sink);
         match payload {
             ActivePayload::Bytes(bytes) => self.engine().receive_bytes(&bytes, request),
+            ActivePayload::Short(bytes) => self.engine().receive_bytes(&bytes, request),
             ActivePayload::Offered(Offered { transfer, len }) => {
                 self.engine().receive(0, Body::Transfer(transfer, len), request)
             }

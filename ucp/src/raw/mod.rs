@@ -26,5 +26,5 @@ pub use rucx_uct::{Address, Alarm, Identity, Visitor};
 pub use tag::{Message, SendMode};
 pub use worker::{Options, Threads, Worker};
 
-pub use crate::engine::{Atomic, AtomicOp, Protocol, Width};
+pub use crate::engine::{Atomic, AtomicOp, Protocol, ShortBytes, Width};
 pub use crate::matching::Pattern;

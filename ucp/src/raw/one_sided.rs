@@ -9,7 +9,51 @@ use super::{Access, Endpoint, Pattern, Protocol, RemoteKey, Request, Sink, Sourc
 use crate::Status;
 use crate::engine::{Atomic, Envelope, Outbound, Remote, WordOp};
 
+/// # Safety
+/// `place` is mapped memory with room for `data`.
+#[inline(always)]
+unsafe fn store(data: &[u8], place: NonNull<u8>) {
+    // Earlier puts must be seen first.
+    fence(Ordering::Release);
+    // SAFETY: the caller's promise. A window is a mapping of its own, so it does not overlap the data.
+    unsafe { arch::copy(data, place.as_ptr()) };
+}
+
 impl Endpoint {
+    /// Our own address for an access, if it is allowed and can simply be made. It needs no [`Worker::serialized`].
+    #[inline(always)]
+    fn mapped_at_once(&self, address: u64, len: usize, access: Access, key: &RemoteKey) -> Option<NonNull<u8>> {
+        let (start, offset) = (key.window.as_ref()?.start()?, key.region.admit(address, len, access)?);
+        // SAFETY: the window holds the whole region.
+        self.worker().engine_at_once()?.is_settled(self.link()).then(|| unsafe { start.add(offset) })
+    }
+
+    /// Does what [`Endpoint::put_short`] would, if that is only a few stores. It needs no [`Worker::serialized`].
+    #[inline(always)]
+    pub fn put_tiny(&self, data: &[u8], address: u64, key: &RemoteKey) -> bool {
+        let place = (data.len() <= 16).then(|| self.mapped_at_once(address, data.len(), Access::WRITE, key)).flatten();
+        // SAFETY: the place has been checked.
+        place.map(|place| unsafe { store(data, place) }).is_some()
+    }
+
+    /// Does what [`Endpoint::atomic`] would, if the word is mapped here. It needs no [`Worker::serialized`].
+    ///
+    /// # Safety
+    /// `old` has room for the word.
+    #[inline(always)]
+    pub unsafe fn atomic_at_once(
+        &self,
+        atomic: Atomic,
+        address: u64,
+        key: &RemoteKey,
+        old: Option<NonNull<u8>>,
+    ) -> bool {
+        let len = atomic.width as usize;
+        let place = self.mapped_at_once(address, len, Access::all(), key).filter(|_| address & (len as u64 - 1) == 0);
+        // SAFETY: the place has been checked, and the caller promises the rest.
+        place.map(|place| unsafe { atomic.apply(place, old) }).is_some()
+    }
+
     /// Puts `data` if that needs no request. If this returns `Ok(false)`, nothing was done.
     #[inline(always)]
     pub fn put_short(&self, data: &[u8], address: u64, key: &RemoteKey) -> Result<bool, Status> {
@@ -21,10 +65,8 @@ impl Endpoint {
         let Some(place) = mapped.filter(|_| engine.is_settled(self.link())) else {
             return Ok(engine.put_short(self.link(), Remote { address, region: key.id() }, data));
         };
-        // Earlier puts must be seen first.
-        fence(Ordering::Release);
-        // SAFETY: the place has been checked, and lies in a mapping of its own.
-        unsafe { arch::copy(data, place.as_ptr()) };
+        // SAFETY: the place has been checked.
+        unsafe { store(data, place) };
         Ok(true)
     }
 
@@ -109,10 +151,7 @@ impl Endpoint {
             Err(status) => return status,
             Ok(Some(place)) if self.worker().engine().is_settled(self.link()) => {
                 // SAFETY: the place has been checked, and the caller promises the rest.
-                unsafe {
-                    let old = atomic.apply(place);
-                    fetch.inspect(|(to, _)| arch::copy(&old[..len], to.as_ptr()));
-                }
+                unsafe { atomic.apply(place, fetch.map(|(to, _)| to)) };
                 return Status::OK;
             }
             Ok(_) => self.wait_for_room(),

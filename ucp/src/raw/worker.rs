@@ -7,7 +7,7 @@ use std::cell::RefCell;
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
-use parking_lot::ReentrantMutex;
+use rucx_ucs::biased_lock::BiasedLock;
 use rucx_ucs::fork::Process;
 use rucx_ucs::lend::Entered;
 use rucx_ucs::pool::SlotPool;
@@ -46,7 +46,7 @@ pub struct Options {
 pub struct Worker {
     /// Never dropped in a forked child, where that would close the parent's connections.
     shared: ManuallyDrop<Arc<Shared>>,
-    lock: Option<ReentrantMutex<()>>,
+    lock: Option<BiasedLock>,
     pool: SlotPool,
     layout: RequestLayout,
     pub(super) handlers: RefCell<Handlers>,
@@ -65,7 +65,7 @@ impl Worker {
             shared: ManuallyDrop::new(Shared::start(context, may_sleep)?),
             alarm: None,
             listeners: RefCell::default(),
-            lock: (threads == Threads::Many).then(|| ReentrantMutex::new(())),
+            lock: (threads == Threads::Many).then(BiasedLock::default),
             pool,
             layout,
             handlers: RefCell::default(),
@@ -80,9 +80,8 @@ impl Worker {
     #[inline(always)]
     pub fn serialized<R>(&self, work: impl FnOnce() -> R) -> R {
         #[inline(never)]
-        fn locked<R>(lock: &ReentrantMutex<()>, work: impl FnOnce() -> R) -> R {
-            let _held = lock.lock();
-            work()
+        fn locked<R>(lock: &BiasedLock, work: impl FnOnce() -> R) -> R {
+            lock.with(work)
         }
         match &self.lock {
             None => work(),
@@ -248,8 +247,17 @@ impl Worker {
     #[inline(never)]
     fn dispatch(&self, count: usize) {
         for _ in 0..count {
-            let Some(event) = self.engine().core.events.pop_front() else { return };
+            let mut engine = self.engine();
+            let Some(event) = engine.core.events.pop_front() else { return };
+            if let Event::ShortActive = event {
+                let arrival = engine.core.take_short_arrival();
+                drop(engine);
+                self.run_short_handler(&arrival);
+                continue;
+            }
+            drop(engine);
             match event {
+                Event::ShortActive => {}
                 Event::Complete(request, status) => self.conclude(request, status),
                 Event::Retire(source) => drop(source),
                 Event::Active(arrival) => self.run_handler(*arrival),

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::net::IpAddr;
+use std::num::NonZeroU32;
 
 use if_addrs::IfAddr;
 use rucx_ucs::settings::{Family, NameList, Settings};
@@ -14,6 +15,8 @@ pub struct Interface {
     pub name: String,
     pub ip: IpAddr,
     pub prefix_len: u8,
+    /// In Mbit/s.
+    pub speed: Option<NonZeroU32>,
 }
 
 impl Interface {
@@ -45,20 +48,13 @@ impl Interface {
             };
             return Err(format!("{culprit} gives no address of a family in UCX_TCP_AF_PRIO; {on_offer}"));
         }
-        usable
-            .sort_by_cached_key(|interface| (!interface.ip.is_loopback(), Reverse(interface.speed()), rank(interface)));
+        usable.sort_by_key(|interface| (!interface.ip.is_loopback(), Reverse(interface.speed), rank(interface)));
         usable.truncate(Address::MAX_TCP);
         Ok(usable)
     }
 
     fn family(&self) -> Family {
         if self.ip.is_ipv4() { Family::Inet } else { Family::Inet6 }
-    }
-
-    /// In Mbit/s, or zero if unknown.
-    fn speed(&self) -> u32 {
-        let read = || std::fs::read_to_string(format!("/sys/class/net/{}/speed", self.name)).ok()?.trim().parse().ok();
-        if self.ip.is_loopback() { 0 } else { read().unwrap_or(0) }
     }
 
     /// Whether `ip` is in this interface's subnet.
@@ -78,6 +74,9 @@ impl From<if_addrs::Interface> for Interface {
             IfAddr::V4(address) => address.prefixlen,
             IfAddr::V6(address) => address.prefixlen,
         };
-        Self { ip: found.ip(), name: found.name, prefix_len }
+        let stated =
+            (!found.is_loopback()).then(|| std::fs::read_to_string(format!("/sys/class/net/{}/speed", found.name)));
+        let speed = stated.and_then(|text| text.ok()?.trim().parse().ok());
+        Self { ip: found.ip(), name: found.name, prefix_len, speed }
     }
 }

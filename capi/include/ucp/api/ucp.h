@@ -34,7 +34,7 @@ const char *ucp_get_version_string(void);
  * Requires: `attr` has its mask set, and room for the fields that the mask names. */
 ucs_status_t ucp_lib_query(ucp_lib_attr_t *attr);
 
-/* Sets the handler for an id, or removes it. A handler always gets a whole message, which it may keep.
+/* Sets the handler for an id, or removes it. A handler always gets a whole message, which it may keep if its flags say so.
  *
  * Requires: UCX's rules. */
 ucs_status_t ucp_worker_set_am_recv_handler(ucp_worker_h worker, const ucp_am_handler_param_t *param);
@@ -128,6 +128,12 @@ ucs_status_t ucp_ep_create(ucp_worker_h worker, const ucp_ep_params_t *params, u
  *
  * Requires: UCX's rules. */
 ucs_status_t ucp_ep_query(ucp_ep_h ep, ucp_ep_attr_t *attr);
+
+/* Estimates how long a transfer would take, from nominal figures for the endpoint's transport.
+ *
+ * Requires: UCX's rules. */
+ucs_status_t ucp_ep_evaluate_perf(ucp_ep_h ep, const ucp_ep_evaluate_perf_param_t *param,
+    ucp_ep_evaluate_perf_attr_t *attr);
 
 /* Describes an endpoint.
  *
@@ -393,10 +399,6 @@ ucs_status_t ucp_worker_address_query(ucp_address_t *address, ucp_worker_address
  *
  * Requires: UCX's rules. */
 unsigned ucp_worker_progress(ucp_worker_h worker);
-
-/* Estimates how long a transfer would take. */
-ucs_status_t ucp_ep_evaluate_perf(ucp_ep_h ep, const ucp_ep_evaluate_perf_param_t *param,
-    ucp_ep_evaluate_perf_attr_t *attr);
 
 /* Creates a context. With a NULL `config`, the settings come from the environment. */
 static inline ucs_status_t ucp_init(const ucp_params_t *params, const ucp_config_t *config, ucp_context_h *context_p)

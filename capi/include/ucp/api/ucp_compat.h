@@ -76,13 +76,13 @@ int ucp_request_is_completed(void *request);
  * Requires: UCX's rules. */
 ucs_status_t ucp_request_test(void *request, ucp_tag_recv_info_t *info);
 
+/* Always returns NULL, as UCX specifies. A caller's own request is any memory of the size that the context reports. */
+void *ucp_request_alloc(ucp_worker_h worker);
+
 /* Gives a request back. Its operation goes on, with the callback.
  *
  * Requires: UCX's rules. */
 void ucp_request_release(void *request);
-
-/* Takes an unused request from a worker, or returns NULL. */
-void *ucp_request_alloc(ucp_worker_h worker);
 
 /* The older form of `ucp_tag_send_nbx`.
  *
