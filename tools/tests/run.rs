@@ -93,7 +93,6 @@ fn both_mpis_are_told_to_use_ucx() {
     for (name, value) in [
         ("LD_PRELOAD", rucx.libraries().as_str()),
         ("OMPI_MCA_pml", "ucx"),
-        ("OMPI_MCA_osc", "^ucx"),
         ("OMPI_MCA_opal_common_ucx_tls", "any"),
         ("OMPI_MCA_opal_common_ucx_devices", "any"),
         ("MPIR_CVAR_CH4_NETMOD", "ucx"),
@@ -124,7 +123,6 @@ fn an_existing_preload_stays_first_and_nesting_adds_nothing() {
 #[case("OMPI_MCA_pml", "ob1", true)]
 #[case("OMPI_MCA_pml", "^cm,ucx", true)]
 #[case("OMPI_MCA_pml", "ucx,ob1", false)]
-#[case("OMPI_MCA_osc", "sm", false)]
 #[case("OMPI_MCA_opal_common_ucx_tls", "rc_verbs", true)]
 #[case("OMPI_MCA_orte_fork_agent", "nice", true)]
 #[case("MPIR_CVAR_CH4_NETMOD", "ofi", true)]

@@ -16,13 +16,12 @@ const fn choice(names: &'static [&'static str], value: &'static str, suffices: f
     Choice { names, value, suffices }
 }
 
-const CHOICES: [Choice; 6] = [
+const CHOICES: [Choice; 5] = [
     choice(&["OMPI_MCA_pml"], "ucx", lists_ucx),
     // Otherwise Open MPI uses UCX only with some network cards and GPUs.
     choice(&["OMPI_MCA_opal_common_ucx_tls", "OMPI_MCA_pml_ucx_tls"], "any", |value| value == "any"),
     choice(&["OMPI_MCA_opal_common_ucx_devices", "OMPI_MCA_pml_ucx_devices"], "any", |value| value == "any"),
-    // The two above would also bring windows to UCX, and rucx has no one-sided operations.
-    choice(&["OMPI_MCA_osc"], "^ucx", |_| true),
+    
     choice(&["MPIR_CVAR_CH4_NETMOD", "MPICH_CH4_NETMOD", "MPIR_PARAM_CH4_NETMOD"], "ucx", |value| {
         value.eq_ignore_ascii_case("ucx")
     }),
