@@ -181,6 +181,7 @@ pub unsafe extern "C" fn ucp_worker_set_am_handler(
     arg: *mut c_void,
     flags: u32,
 ) -> ucs_status_t {
+    let _always_whole_and_persistent = flags;
     let handler = cb.map(|call| {
         move |worker: &Worker, message: ActiveMessage<'_>, reply_ep: ucp_ep_h| match message.payload {
             ActivePayload::Offered(offered) => {
@@ -189,9 +190,8 @@ pub unsafe extern "C" fn ucp_worker_set_am_handler(
                 worker.core.decline(offered, logged(invalid(message)));
             }
             // SAFETY: the handler is called as UCX would.
-            bytes => worker.show(bytes, flags, |data, len, may_keep| unsafe {
-                call(arg, data, len, reply_ep, if may_keep { UCP_CB_PARAM_FLAG_DATA } else { 0 })
-            }),
+            bytes => worker
+                .show_to_keep(bytes, |data, len, _| unsafe { call(arg, data, len, reply_ep, UCP_CB_PARAM_FLAG_DATA) }),
         }
     });
     // SAFETY: the caller's promise.

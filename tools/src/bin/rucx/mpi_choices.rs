@@ -21,7 +21,6 @@ const CHOICES: [Choice; 5] = [
     // Otherwise Open MPI uses UCX only with some network cards and GPUs.
     choice(&["OMPI_MCA_opal_common_ucx_tls", "OMPI_MCA_pml_ucx_tls"], "any", |value| value == "any"),
     choice(&["OMPI_MCA_opal_common_ucx_devices", "OMPI_MCA_pml_ucx_devices"], "any", |value| value == "any"),
-    
     choice(&["MPIR_CVAR_CH4_NETMOD", "MPICH_CH4_NETMOD", "MPIR_PARAM_CH4_NETMOD"], "ucx", |value| {
         value.eq_ignore_ascii_case("ucx")
     }),
