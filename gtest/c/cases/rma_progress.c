@@ -98,11 +98,12 @@ static void rma_behind_generic_send(void)
 /* Rank 1 always has gets under way, until a message that rank 0 sends after a flush. */
 static void flush_amid_gets(void)
 {
-    enum { GETS = 4, LENGTH = 8 << 20 };
+    enum { GETS = 32, LENGTH = 4 << 20 };
     start_for_both();
     struct window window = open_window(LENGTH, false, ANY_ACCESS);
+    swap_patterns(ep_to(1 - rank), 8, 2);
     if (rank == 0) {
-        while (board->word[0] < 2 * GETS)
+        while (board->word[0] < 2)
             progress();
         step("flushing");
         expect_ok(flush_ep(ep_to(1)), "flush");
