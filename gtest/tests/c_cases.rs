@@ -115,6 +115,7 @@ case_groups! {
         open_mpi_memory_events
         put_immediate
         query_endpoint
+        query_performance
         request_callback_after_return
         request_callback_frees_others
         request_callback_needs_progress
@@ -267,7 +268,6 @@ case_groups! {
         #[ignore = "needs a feature that rucx does not have yet"]
         over shm: Shm, tcp: Tcp
     ) {
-        query_performance
         tag_cancel_send
     }
 
