@@ -166,7 +166,7 @@ impl<'a> Initiator<'a> {
         Recorder::new(pattern.messages_per_iteration(), cost, on_interval)
     }
 
-    /// The responder must know a round's length beforehand. So each is at most twice the last, and sized to end in time.
+    /// The responder must know a round's length beforehand. So each is at most twice the last, and sized to fit.
     fn rounds_within(&mut self, time: Duration, mut iterations: u64, recorder: &mut Recorder) -> Result<()> {
         let deadline = Instant::now() + time;
         let mut count = self.next_round.min(iterations);

@@ -26,7 +26,12 @@ fn sleeper(transport: Tl) -> Worker {
 /// Runs `tasks` on tokio, which polls each only when it has been woken.
 fn on_tokio<T>(worker: &Worker, tasks: impl Future<Output = T>) -> T {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-    LocalSet::new().block_on(&runtime, worker.on_tokio(tasks)).unwrap()
+    LocalSet::new().block_on(&runtime, async {
+        // The driver is a task of its own, or every wake-up in the set would poll it too.
+        let driven = worker.clone();
+        spawn_local(async move { driven.on_tokio(std::future::pending::<()>()).await.unwrap() });
+        tasks.await
+    })
 }
 
 /// An endpoint to a thread that sends each of `count` messages back, some after a pause.
@@ -99,6 +104,27 @@ network_tests! {
                 });
                 assert_eq!(waiters.0.await.unwrap().1, b"8 bytes!");
                 assert_eq!(waiters.1.await.unwrap(), b"head");
+            });
+        });
+    }
+
+    #[test]
+    fn a_task_that_makes_progress_leaves_the_alarm_armed() {
+        isolated(|| {
+            let worker = sleeper(Tl::Shm);
+            let sender = sleeper(Tl::Shm).connect(&worker.address()).unwrap();
+            sender.send(1, &[]).unwrap();
+            worker.receive(1, &mut []).unwrap();
+            let (meddler, pause) = (worker.clone(), || tokio::time::sleep(Duration::from_millis(100)));
+            on_tokio(&worker, async {
+                spawn_local(async move {
+                    pause().await;
+                    meddler.progress();
+                    pause().await;
+                    sender.send(1, b"late").unwrap();
+                    std::future::pending::<()>().await;
+                });
+                assert_eq!(worker.start_receive(1, vec![0; 4]).await.1, b"late");
             });
         });
     }

@@ -28,7 +28,8 @@ network_tests! {
         isolated(|| {
             let (region, key, _owner) = share(transport, allocated, Access::all());
             for len in [1, 21, LEN - 3] {
-                let (data, mut room): (Vec<u8>, _) = ((len..2 * len).map(|at| (at % 251) as u8).collect(), vec![0; len]);
+                let data: Vec<_> = (len..2 * len).map(|at| (at % 251) as u8).collect();
+                let mut room = vec![0; len];
                 key.put(3, &data).unwrap();
                 key.endpoint().flush().unwrap();
                 region.read(3, &mut room).unwrap();
@@ -82,7 +83,7 @@ network_tests! {
     }
 
     #[rstest]
-    fn a_bad_access_fails_and_says_why(#[values(Tl::Shm, Tl::Tcp)] transport: Tl, #[values(false, true)] allocated: bool) {
+    fn a_bad_access_says_why(#[values(Tl::Shm, Tl::Tcp)] transport: Tl, #[values(false, true)] allocated: bool) {
         isolated(|| {
             let (region, key, _owner) = share(transport, allocated, Access::READ);
             assert!(key.put(0, &[1]).unwrap_err().message.contains("Access::WRITE"));

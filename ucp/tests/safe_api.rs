@@ -11,7 +11,13 @@ use std::{mem, thread};
 
 use common::{context, pair, progress_until};
 use rstest::rstest;
-use rucx_ucp::{ActiveSend, ReceiveBuffer, Status, Worker};
+use rucx_ucp::{ActiveSend, Client, ReceiveBuffer, Region, Status, Worker, WorkerWaker};
+
+/// What the manual says may go to other threads.
+const _: () = {
+    const fn may_be_sent<T: Send>() {}
+    may_be_sent::<(Client, Region, &Region, WorkerWaker, &WorkerWaker)>();
+};
 
 /// Long enough to wait at the sender for its receive.
 const LONG: usize = 4 << 20;

@@ -81,7 +81,7 @@ impl<B: Gather> Future for Sending<B> {
 }
 
 impl Endpoint {
-    /// Sends a message, and returns when `data` is no longer needed. Messages to one peer match in the order of sending.
+    /// Sends a message, and returns when `data` is no longer needed. Messages to one peer match in their order.
     ///
     /// A long message waits for its receive, so two peers must not both send with this before they receive.
     #[inline(always)]
