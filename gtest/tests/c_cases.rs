@@ -100,6 +100,7 @@ case_groups! {
         listener_close_modes
         listener_conn_handler
         listener_data_outlasts_close
+        listener_flush_awaits_answer
         listener_other_worker
         listener_own_client
         listener_port_reuse

@@ -150,6 +150,17 @@ static void listener_reject(void)
     finish();
 }
 
+/* Clients flush to learn whether they are connected. */
+static void listener_flush_awaits_answer(void)
+{
+    start_listening();
+    if (rank == 0)
+        expect_ok(ucp_listener_reject(listener, await_client()), "ucp_listener_reject");
+    else
+        expect(flush_ep(begin_connecting(&server)), UCS_ERR_REJECTED, "a rejected client's flush");
+    finish();
+}
+
 static void listener_absent(void)
 {
     open_for_clients();
@@ -306,6 +317,7 @@ CASES({"listener_conn_handler", listener_conn_handler, 2, "an accepted client ta
       {"listener_own_client", listener_own_client, 1, "a worker connects to its own listener", NO_PEERS},
       {"listener_posts_before_accept", listener_posts_before_accept, 2, "a client's operations wait for the accept"},
       {"listener_reject", listener_reject, 2, "a rejected client is told, and may try again"},
+      {"listener_flush_awaits_answer", listener_flush_awaits_answer, 2, "a flush waits for the server", NO_PEERS},
       {"listener_absent", listener_absent, 1, "a client is told that nothing listens", NO_PEERS},
       {"listener_client_id", listener_client_id, 2, "a request carries the client's id"},
       {"listener_socket_addresses", listener_socket_addresses, 2, "both ends report both socket addresses"},

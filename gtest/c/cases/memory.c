@@ -49,6 +49,8 @@ static void memory_bad_parameters(void)
     start(RMA_FEATURES);
     expect(map(NULL, 8, 0, &handle), UCS_ERR_INVALID_PARAM, "a null address");
     expect(map(pages, 8, UCP_MEM_MAP_FIXED, &handle), UCS_ERR_INVALID_PARAM, "FIXED without ALLOCATE");
+    expect(map(pages + 1, 8, UCP_MEM_MAP_ALLOCATE | UCP_MEM_MAP_FIXED, &handle), UCS_ERR_INVALID_PARAM,
+           "FIXED inside a page");
     expect(ucp_mem_map(context, &(ucp_mem_map_params_t){0}, &handle), UCS_ERR_INVALID_PARAM, "no length");
     finish();
 }

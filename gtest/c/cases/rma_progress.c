@@ -10,7 +10,7 @@ static void start_for_both(void)
 static void access_absent_target(struct window window)
 {
     barrier_without_progress();
-    for (int i = 1; rank == 1 && i < SIZE_COUNT; i++) {
+    for (int i = 0; rank == 1 && i < SIZE_COUNT; i++) {
         step("%zu bytes, with the target away", sizes[i]);
         char *source = patterned(sizes[i], i), *copy = poisoned(sizes[i]);
         uint64_t before, after;
