@@ -50,6 +50,7 @@ case_groups! {
     ) {
         absent_generic_receiver
         am_aligned
+        am_completes_before_reply
         am_declined
         am_kept_until_released
         am_no_handler
@@ -138,6 +139,7 @@ case_groups! {
         stock_address_refused
         stream_before_endpoint
         stream_bytes
+        stream_cancel
         stream_datatypes
         stream_paused
         stream_poll

@@ -467,7 +467,7 @@ impl<T: Default> Node<T> {
     /// Has the alarm go off at the next input, and when one of the `blocked` links has room. The caller must then
     /// try those again. Returns `false` if there is work already.
     pub fn arm(&mut self, blocked: &[LinkId], handler: &mut impl Handler<T>) -> bool {
-        if self.attend(handler) > 0 || !self.tcp.drop_favourite(&self.links) {
+        if self.attend(handler) + self.poll_tcp(handler) > 0 || !self.tcp.drop_favourite(&self.links) {
             return false;
         }
         for &id in blocked {

@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::rc::Rc;
 
 use libc::sockaddr_storage;
-use rucx_ucp::raw::{self, Visitor};
+use rucx_ucp::raw::{self, ListenerHandler, Visitor};
 use rucx_ucp::{Result, Status};
 use socket2::{SockAddr, SockAddrStorage};
 
@@ -50,7 +50,7 @@ unsafe fn create(handle: ucp_worker_h, params: *const ucp_listener_params_t) -> 
     };
     let address = address.ok_or_else(|| invalid("ucp_listener_create needs UCP_LISTENER_PARAM_FIELD_SOCK_ADDR"))??;
     // SAFETY: each handler is called as UCX would, and a worker stays in its box.
-    let handler: Rc<dyn Fn(&raw::Worker, Visitor)> = unsafe {
+    let handler: ListenerHandler = unsafe {
         match (on_request, on_accept) {
             (Some((call, arg)), None) => Rc::new(move |_, visitor| call(Box::into_raw(Box::new(visitor)).cast(), arg)),
             (None, Some((call, arg))) => Rc::new(move |worker, visitor| match worker.accept(visitor) {

@@ -49,7 +49,9 @@ unsafe fn map(context: &Context, params: *const ucp_mem_map_params_t) -> Result<
             _ if len == 0 => Memory::map(ptr::null_mut(), 0, access),
             (false, false, _) => Memory::map(start, len, access),
             (true, false, _) => Memory::allocate(&context.core, len, None, access),
-            (true, true, Some(fixed)) => Memory::allocate(&context.core, len, Some(fixed), access),
+            (true, true, Some(fixed)) if fixed.align_offset(rustix::param::page_size()) == 0 => {
+                Memory::allocate(&context.core, len, Some(fixed), access)
+            }
             (_, true, _) => {
                 Err(invalid("UCP_MEM_MAP_FIXED needs UCP_MEM_MAP_ALLOCATE and an address that starts a page"))
             }
@@ -266,7 +268,13 @@ pub unsafe extern "C" fn ucp_rkey_compare(
 ) -> ucs_status_t {
     let _ = (worker, params);
     // SAFETY: the caller's promise.
-    unsafe { status_of(key(rkey1).and_then(|first| Ok(result.write(first.id().cmp(&key(rkey2)?.id()) as c_int)))) }
+    unsafe {
+        status_of(
+            key(rkey1)
+                .and_then(|first| Ok(first.id().cmp(&key(rkey2)?.id())))
+                .map(|order| result.write(order as c_int)),
+        )
+    }
 }
 
 /// Frees an unpacked key. Operations that were started with it go on.

@@ -94,7 +94,7 @@ pub extern "C" fn ucp_request_alloc(worker: ucp_worker_h) -> *mut c_void {
     std::ptr::null_mut()
 }
 
-/// Cancels a tag receive that has not matched yet.
+/// Cancels a tag receive that has not matched, or a stream receive that has got nothing yet.
 ///
 /// # Safety
 /// UCX's rules.

@@ -185,7 +185,26 @@ static void stream_paused(void)
     finish();
 }
 
-CASES({"stream_bytes", stream_bytes, 2, "a stream cut differently on each side stays intact"},
+static void stream_cancel(void)
+{
+    start(UCP_FEATURE_STREAM);
+    ucp_ep_h ep = ep_to(1 - rank);
+    if (rank == 0) {
+        struct op op;
+        post_stream_recv(&op, ep, poisoned(100), 100);
+        op_cancel(&op);
+        expect(op_wait(&op), UCS_ERR_CANCELED, "the receive");
+    }
+    barrier();
+    if (rank == 0)
+        stream_recv_pattern(ep, 100, 1);
+    else
+        stream_send_pattern(ep, 100, 1);
+    finish();
+}
+
+CASES({"stream_cancel", stream_cancel, 2, "a cancelled stream receive takes no bytes"},
+      {"stream_bytes", stream_bytes, 2, "a stream cut differently on each side stays intact"},
       {"stream_datatypes", stream_datatypes, 2, "each datatype streams into each other"},
       {"stream_whole_elements", stream_whole_elements, 2, "a receive ends between elements only"},
       {"stream_waitall", stream_waitall, 2, "WAITALL waits for a full buffer"},

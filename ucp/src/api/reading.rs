@@ -10,7 +10,8 @@ use crate::{Result, Status};
 
 /// A get or a stream receive that owns its buffer. Await it, or [`wait`](Self::wait).
 ///
-/// It cannot be cancelled. If it is dropped, it goes on, and the worker discards the buffer afterwards.
+/// Dropping it cancels a stream receive that has got nothing yet. Any other goes on, and the worker discards the
+/// buffer afterwards.
 /// The buffer cannot be read meanwhile:
 ///
 /// ```compile_fail,E0382

@@ -49,6 +49,7 @@ impl Engine {
     pub(super) fn wind_up(&mut self, id: LinkId) -> usize {
         let (core, Some(link)) = (&mut self.core, self.node.link(id)) else { return 0 };
         let Some((status, orderly)) = link.end().map(|end| (end.error.status, end.orderly)) else { return 0 };
+        let has_peer = link.has_peer();
         let (peer, lane) = (&mut link.state, &mut link.lane);
         peer.controls.clear();
         if peer.wound_up {
@@ -74,7 +75,7 @@ impl Engine {
         let lost_data = sends.iter().any(|&key| core.outbound[key].request.is_some())
             || peer.queue.iter().any(|job| matches!(job, Job::Word(_) | Job::Get(..)))
             || awaited.iter().any(|awaited| matches!(awaited, Awaited::Value(_)))
-            || peer.origin.long_gets > 0
+            || peer.origin.long_gets > 0 || !has_peer
             // A peer that leaves in order has given up its memory, and what was still on its way there.
             || (!orderly && (peer.origin.unconfirmed || !awaited.is_empty()));
         let failed_operation =

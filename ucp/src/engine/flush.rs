@@ -56,7 +56,8 @@ impl Core {
 
 fn needs_flush(link: &Link<Peer>) -> bool {
     let origin = &link.state.origin;
-    link.state.has_output(&link.lane) || !origin.is_settled() || origin.fault.is_some()
+    let awaits_server = !link.has_peer() && link.end().is_none();
+    awaits_server || link.state.has_output(&link.lane) || !origin.is_settled() || origin.fault.is_some()
 }
 
 impl Engine {
@@ -85,6 +86,7 @@ impl Engine {
                     }
                     link.state.origin.fault = None;
                 } else if needs_flush(link) {
+                    link.state.origin.wakes_peer = true;
                     engine.enqueue(id, Job::Flush(Some(Rc::clone(&flush))));
                     if engine.link(id).lane.push_out() {
                         engine.start(id);

@@ -270,10 +270,11 @@ impl Engine {
             count += usize::from(lane.push_out());
         }
         count += steered + core.complete_passed(peer, lane);
+        core.open_short_path(peer, lane);
         if count > 0 {
             peer.origin.note_headway();
         } else if turn == Turn::Progress
-            && (!peer.origin.is_settled() || (peer.origin.is_in_use && !peer.queue.is_empty()))
+            && (!peer.origin.is_settled() || (peer.origin.wakes_peer && !peer.queue.is_empty()))
         {
             peer.origin.note_idle_turn(lane, core.on_async_thread);
         }

@@ -72,8 +72,8 @@ pub struct Origin {
     pub unconfirmed: bool,
     /// Whether the link is in [`Core::unconfirmed`].
     listed: bool,
-    /// Whether any has ever been queued.
-    pub is_in_use: bool,
+    /// Set once one, or a flush, has been queued. From then on a queue that is stuck wakes the peer.
+    pub wakes_peer: bool,
     pub offered_puts: usize,
     pub long_gets: usize,
     pub awaited: std::collections::VecDeque<Awaited>,
@@ -263,7 +263,7 @@ impl Engine {
     #[inline(never)]
     fn post_job(&mut self, id: LinkId, request: Option<Request>, job: impl FnOnce(&mut Core) -> Job) -> Status {
         self.node.connect(id, &mut self.core);
-        self.link(id).state.origin.is_in_use = true;
+        self.link(id).state.origin.wakes_peer = true;
         let refusal = self.refusal(id);
         let work = |engine: &mut Self| {
             let job = job(&mut engine.core);

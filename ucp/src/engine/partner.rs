@@ -55,10 +55,10 @@ impl Engine {
                 _ => {}
             }
         }
-        let is_in_use = self.link(from).state.origin.is_in_use;
+        let wakes_peer = self.link(from).state.origin.wakes_peer;
         let new = &mut self.link(to).state;
         new.queue.extend(queue);
-        new.origin.is_in_use |= is_in_use;
+        new.origin.wakes_peer |= wakes_peer;
         new.failure_is_known |= known;
         new.short_below = 0;
         self.move_endpoint(from, to, number);

@@ -39,9 +39,13 @@ impl Core {
             }
             count += 1;
         }
+        count
+    }
+
+    /// Lets short messages skip the queue if they would pass nothing.
+    pub(super) fn open_short_path(&self, peer: &mut Peer, lane: &Lane) {
         let clear = peer.queue.is_empty() && peer.controls.is_empty();
         peer.short_below = if clear { self.rendezvous_from(peer.throttles_us, lane).min(MAX_SHORT + 1) } else { 0 };
-        count
     }
 
     /// Returns whether the send has left the queue.
@@ -117,7 +121,7 @@ impl Engine {
         } else if immediate {
             return self.post_immediate(send);
         }
-        self.link(id).state.origin.is_in_use |= send.envelope.is_put();
+        self.link(id).state.origin.wakes_peer |= send.envelope.is_put();
         let link = self.node.link(id).expect("the endpoint keeps its link");
         let (peer, lane) = (&mut link.state, &mut link.lane);
         // The first short message of a burst need not go through the queues.

@@ -114,7 +114,12 @@ impl Inbox<'_> {
                 send.stage = Stage::Streaming(first);
                 if send.request.is_some() { &mut self.peer.streams } else { &mut self.peer.replies }.push_back(key);
             }
-            (kind::DONE, Stage::Offered | Stage::Pushing(..) | Stage::Unconfirmed) => {
+            // At once: MPICH needs to hear of a send's completion before the handler of its reply runs.
+            (kind::DONE, Stage::Offered | Stage::Pushing(..)) => {
+                self.core.end_job(Job::Send(key), self.peer, control.status())
+            }
+            // Only the lane knows that it has let go of the data.
+            (kind::DONE, Stage::Unconfirmed) => {
                 (send.stage, send.status) = (Stage::Passing, control.status());
                 self.peer.passing.push_back((send.ticket, Job::Send(key)));
             }

@@ -198,6 +198,18 @@ impl Engine {
         self.keep_watch();
     }
 
+    /// Returns whether `request` was a stream receive that had got nothing yet.
+    pub fn cancel_stream_receive(&mut self, request: Request) -> bool {
+        let is_it = |receive: &StreamReceive| receive.request == request && receive.filled() == 0;
+        let find = |peer: &Peer| {
+            peer.inlets.iter().find_map(|(&number, inlet)| Some((number, inlet.receives.iter().position(is_it)?)))
+        };
+        let found = self.node.links().iter().find_map(|(id, link)| Some((id, find(&link.state)?)));
+        found
+            .and_then(|(id, (number, index))| self.link(id).state.inlets.get_mut(&number)?.receives.remove(index))
+            .is_some()
+    }
+
     pub fn stream_held(&mut self, id: LinkId, number: u32) -> usize {
         self.link(id).state.inlets.get(&number).map_or(0, Inlet::held)
     }

@@ -67,7 +67,7 @@ impl Worker {
         endpoint
     }
 
-    /// The way back to the peer's endpoint `number`, which the link has been [held](crate::engine::Peer::holds) for.
+    /// The way back to the peer's endpoint `number`, which the link has been held for.
     pub(super) fn reply_endpoint(&self, link: LinkId, number: u32) -> Rc<Endpoint> {
         let mut engine = self.engine();
         let number = engine.link(link).state.partner_of(number);

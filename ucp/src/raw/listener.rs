@@ -10,7 +10,8 @@ use rucx_uct::{News, Visitor};
 use super::{Endpoint, Worker};
 use crate::{Error, Result, Status};
 
-type Handler = Rc<dyn Fn(&Worker, Visitor)>;
+/// Gets each client of a listener.
+pub type Handler = Rc<dyn Fn(&Worker, Visitor)>;
 pub(super) type Listeners = HashMap<Key, Handler>;
 
 /// A socket that waits for clients until it is given to [`Worker::stop_listening`], or its worker is dropped.

@@ -176,7 +176,8 @@ impl RemoteKey {
         let access = Access::from_bits_truncate(body.access);
         let region = Region { key: body.key.get(), start: body.start.get(), len: body.len.get(), access };
         let window = endpoint.worker().engine().node.open_window(endpoint.link(), &body.locator, region.len as usize);
-        Ok(Self { region, window })
+        // An allocation starts a page. Otherwise an address that is aligned there would not be here.
+        Ok(Self { region, window: window.filter(|_| region.start.is_multiple_of(8)) })
     }
 
     /// Our own address for the peer's `address`, if the region is mapped here. Valid while `self` lives.

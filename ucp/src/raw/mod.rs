@@ -19,7 +19,7 @@ mod worker;
 pub use active::{ActiveMessage, ActivePayload, ActiveSend, Offered};
 pub use buffer::{Iov, Pack, Sink, Source, Unpack};
 pub use endpoint::{Endpoint, ErrorHandler};
-pub use listener::Listener;
+pub use listener::{Handler as ListenerHandler, Listener};
 pub use memory::{Access, Memory, RemoteKey};
 pub use request::{Callback, Completion, Request, RequestLayout, TagInfo};
 pub use rucx_uct::{Address, Alarm, Identity, Visitor};

@@ -196,10 +196,13 @@ impl Worker {
         }
     }
 
-    /// Cancels a receive that has not matched, and runs its callback. Any other request is left alone.
+    /// Cancels a receive that has not matched or got any of its stream, and runs its callback. Any other request is left alone.
     pub fn cancel(&self, request: Request) {
         let mut engine = self.engine();
-        if request.status() == Status::IN_PROGRESS && engine.core.posted.cancel(request) {
+        if request.status() == Status::IN_PROGRESS
+            && request.is_receive()
+            && (engine.core.posted.cancel(request) || engine.cancel_stream_receive(request))
+        {
             drop(engine);
             request.accept(super::TagInfo { tag: request.info().tag, len: 0 });
             self.conclude(request, Status::CANCELED);

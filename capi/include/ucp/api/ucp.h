@@ -253,7 +253,7 @@ ucs_status_t ucp_tag_recv_request_test(void *request, ucp_tag_recv_info_t *info)
  * Requires: UCX's rules. */
 ucs_status_t ucp_request_query(void *request, ucp_request_attr_t *attr);
 
-/* Cancels a tag receive that has not matched yet.
+/* Cancels a tag receive that has not matched, or a stream receive that has got nothing yet.
  *
  * Requires: UCX's rules. */
 void ucp_request_cancel(ucp_worker_h worker, void *request);
