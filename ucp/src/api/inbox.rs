@@ -16,7 +16,11 @@ pub struct Letter {
     pub reply: Option<Endpoint>,
 }
 
-/// The active messages for one id, oldest first. It holds as many as arrive. Dropping it discards them.
+/// The active messages for one id, oldest first. Dropping it discards them.
+///
+/// It has no bound, and does not slow its senders down: while the worker makes progress and nobody takes from it, it
+/// grows by each header and each short payload. Only a long payload waits at its sender. To bound it, have each sender
+/// wait for a reply after some number of messages.
 pub struct Inbox {
     id: u16,
     letters: Arrivals<Letter>,

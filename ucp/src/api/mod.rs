@@ -23,6 +23,7 @@ mod reading;
 mod receive;
 mod region;
 mod send;
+pub mod shared;
 mod stream;
 mod tasks;
 mod wait;

@@ -71,12 +71,17 @@ impl Payload {
         if let Some(Data::Active(ActivePayload::Bytes(bytes))) = &mut self.data {
             return Ok(std::mem::take(bytes));
         }
+        let mut bytes = self.new_room()?;
+        self.receive(&mut bytes).map(|_| bytes)
+    }
+
+    pub(super) fn new_room(&self) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
         bytes.try_reserve_exact(self.size).map_err(|_| {
             Error::new(Status::NO_MEMORY, format!("no memory is left for a message of {} bytes", self.size))
         })?;
         bytes.resize(self.size, 0);
-        self.receive(&mut bytes).map(|_| bytes)
+        Ok(bytes)
     }
 
     fn take(&mut self) -> Data {

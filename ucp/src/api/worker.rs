@@ -15,7 +15,7 @@ use crate::{Context, Reach, Result};
 /// Endpoints and operations keep their worker alive. When the last handle goes, its connections close, and sends that
 /// have not completed are lost.
 ///
-/// A worker stays on the thread that made it:
+/// Unlike a [shared one](crate::shared), it stays on the thread that made it:
 ///
 /// ```compile_fail,E0277
 /// fn hand_over(worker: rucx_ucp::Worker) {

@@ -1,0 +1,110 @@
+//! Several threads on one worker.
+
+mod common;
+
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Arc, mpsc};
+use std::thread;
+use std::time::Duration;
+
+use common::context;
+use rucx_ucp::shared::Worker;
+use rucx_ucp::{Access, ActiveSend, Atomic, Region, Status};
+
+const THREADS: u8 = 4;
+const ROUNDS: u8 = 20;
+
+/// Runs `body` on each thread, and fails if one panics or hangs.
+fn on_threads(count: u8, body: impl Fn(u8) + Send + Sync + 'static) {
+    let (body, (done, results)) = (Arc::new(body), mpsc::channel());
+    for index in 0..count {
+        let (body, done) = (Arc::clone(&body), done.clone());
+        thread::spawn(move || {
+            body(index);
+            done.send(())
+        });
+    }
+    drop(done);
+    (0..count).for_each(|_| results.recv_timeout(Duration::from_secs(8)).unwrap());
+}
+
+fn workers() -> [Worker; 2] {
+    [(); 2].map(|()| Worker::new(&context()).unwrap())
+}
+
+#[test]
+fn a_waiting_thread_lets_in_the_one_that_it_waits_for() {
+    let [worker, _] = workers();
+    on_threads(THREADS, move |index| {
+        let endpoint = worker.connect(&worker.address()).unwrap();
+        for round in 0..ROUNDS {
+            let len = if round % 2 == 0 { 8 } else { 100_000 };
+            let (tag, message) = (u64::from(index / 2), vec![round + index / 2; len]);
+            if index % 2 == 0 {
+                endpoint.clone().start_send_sync(tag, message).wait().0.unwrap();
+            } else {
+                let (result, room) = worker.start_receive(tag, vec![0; len]).wait();
+                assert_eq!((result.unwrap().len, room), (len, message));
+            }
+        }
+    });
+}
+
+#[test]
+fn a_handler_answers_every_thread_through_its_own_worker() {
+    let [client, server] = workers();
+    server.set_handler(1, |_, message| {
+        let (id, data) = (message.header[0].into(), message.payload.into_vec().unwrap());
+        drop(message.reply.unwrap().start_send_active(ActiveSend { id, ..ActiveSend::default() }, data));
+    });
+    let endpoint = client.connect(&server.address()).unwrap();
+    on_threads(THREADS, move |index| {
+        let inbox = client.inbox(index.into());
+        for round in 0..ROUNDS {
+            let send = ActiveSend { id: 1, header: &[index], wants_reply: true };
+            let sending = endpoint.start_send_active(send, vec![index, round]);
+            let mut letter = None;
+            client.progress_until(|| {
+                server.progress();
+                letter = inbox.try_next();
+                letter.is_some()
+            });
+            assert_eq!(letter.unwrap().payload.into_vec().unwrap(), [index, round]);
+            sending.wait().0.unwrap();
+        }
+    });
+}
+
+#[test]
+fn threads_share_a_key() {
+    let (context, total) = (context(), u64::from(THREADS) * u64::from(ROUNDS));
+    let (worker, owner) = (Worker::new(&context).unwrap(), Worker::new(&context).unwrap());
+    let region = Region::allocate(&context, 4096, Access::all()).unwrap();
+    let key = worker.connect(&owner.address()).unwrap().unpack_key(&region.key()).unwrap();
+    on_threads(THREADS, move |index| {
+        for round in 0..ROUNDS {
+            let offset = 8 + 2 * usize::from(index);
+            key.start_put(offset, vec![index, round]).wait().0.unwrap();
+            assert_eq!(key.start_get(offset, vec![9; 2]).wait().1, [index, round]);
+            key.start_fetch(0, Atomic::Add(1_u64)).wait().unwrap();
+        }
+    });
+    assert_eq!(region.atomic_u64(0).unwrap().load(SeqCst), total);
+}
+
+#[test]
+fn one_thread_reads_the_stream_that_another_writes() {
+    let [left, right] = workers();
+    let ends = [left.connect(&right.address()).unwrap(), right.connect(&left.address()).unwrap()];
+    on_threads(2, move |index| match index {
+        0 => (0..ROUNDS).for_each(|round| ends[0].start_stream_send(vec![round]).wait().0.unwrap()),
+        _ => assert!(ends[1].start_stream_receive_exact(vec![0; ROUNDS.into()]).wait().1.into_iter().eq(0..ROUNDS)),
+    });
+}
+
+#[test]
+fn another_thread_may_cancel_a_receive_and_free_its_worker() {
+    let receiving = Worker::new(&context()).unwrap().start_receive(7, vec![0; 8]);
+    let (result, _) = thread::spawn(|| receiving.cancel().wait()).join().unwrap();
+    assert_eq!(result.unwrap_err().status, Status::CANCELED);
+}
