@@ -1,13 +1,14 @@
-//! Waiting for the peer without outliving it, and the signals that frame a round of traffic.
+//! Each thread's connection to its peer, whichever kind of worker it is on.
+
+use std::sync::atomic::{AtomicU16, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
-use rucx_ucp::{Access, Context, Endpoint, Region, RemoteKey, Waiting, Worker};
+use rucx_ucp::{Context, Waiting, Worker, shared};
 
 use crate::params::Params;
-
-/// Empty polls between looks at the endpoint, which would otherwise delay every message a little, and between offers
-/// of the processor.
-const POLLS_PER_CHECK: u32 = 256;
+use crate::pattern::Rounds;
+use crate::traffic::{on_own_worker, on_shared_worker};
 
 /// The tags of signals. One is sent only when all earlier traffic has its receive, so no wildcard takes it.
 #[derive(Clone, Copy)]
@@ -30,85 +31,59 @@ pub enum Role {
     Both,
 }
 
-pub struct Link {
-    pub endpoint: Endpoint,
-    pub role: Role,
-    context: Context,
-    sleeps: bool,
+/// What happens between rounds. Only whole rounds are behind a `dyn`, so no message pays for it.
+pub trait Connection {
+    /// Allocates the buffers of a test.
+    fn prepare(&self, params: &Params) -> Result<Box<dyn Rounds + '_>>;
+    fn signal(&self, signal: Signal, value: u64) -> Result<()>;
+    fn await_signal(&self, signal: Signal) -> Result<u64>;
+    fn await_departure(&self);
+    fn is_lost(&self) -> bool;
+    fn transport(&self) -> &'static str;
 }
 
-impl Link {
-    /// `peer` is told the address of a new worker, and gives that of the peer's.
-    pub fn new(
-        context: &Context,
-        params: &Params,
-        role: Role,
-        peer: impl FnOnce(Vec<u8>) -> Result<Vec<u8>>,
-    ) -> Result<Self> {
-        let waiting = if params.wakeup || params.sleeps { Waiting::Sleep } else { Waiting::Poll };
-        let worker = Worker::with_waiting(context, waiting)?;
+/// What the links of one side have in common.
+#[derive(Clone)]
+pub struct Side {
+    pub context: Context,
+    pub role: Role,
+    pub sleeps: bool,
+    /// The first error on a shared worker. That outlives a thread, so the peer would not see the thread go.
+    pub failure: Arc<OnceLock<String>>,
+}
+
+/// Makes the links of one side of a test.
+pub struct Links {
+    side: Side,
+    waiting: Waiting,
+    shared: Option<shared::Worker>,
+    opened: AtomicU16,
+}
+
+impl Links {
+    pub fn new(context: &Context, params: &Params, role: Role) -> Result<Self> {
+        Ok(Self {
+            side: Side { context: context.clone(), role, sleeps: params.sleeps, failure: Arc::default() },
+            waiting: if params.wakeup || params.sleeps { Waiting::Sleep } else { Waiting::Poll },
+            shared: params.shares_worker.then(|| shared::Worker::new(context)).transpose()?,
+            opened: AtomicU16::new(0),
+        })
+    }
+
+    /// `peer` is told our worker's address, and gives that of the peer's. Links pair up in the order of these calls.
+    pub fn open(&self, peer: impl FnOnce(Vec<u8>) -> Result<Vec<u8>>) -> Result<Box<dyn Connection>> {
+        let side = self.side.clone();
+        let Some(worker) = &self.shared else {
+            let worker = Worker::with_waiting(&side.context, self.waiting)?;
+            let endpoint = worker.connect(&peer(worker.address())?)?;
+            return Ok(Box::new(on_own_worker::Link { endpoint, side, number: 0 }));
+        };
         let endpoint = worker.connect(&peer(worker.address())?)?;
-        Ok(Self { endpoint, role, context: context.clone(), sleeps: params.sleeps })
+        Ok(Box::new(on_shared_worker::Link { endpoint, side, number: self.opened.fetch_add(1, Ordering::Relaxed) }))
     }
 
-    #[inline(always)]
-    pub fn worker(&self) -> &Worker {
-        self.endpoint.worker()
-    }
-
-    /// Makes progress until `attempt` gives something, or the peer is lost.
-    #[inline(always)]
-    pub fn wait_for<T>(&self, attempt: impl FnMut() -> Option<T>) -> Result<T> {
-        self.wait(self.sleeps, attempt)
-    }
-
-    #[inline(always)]
-    pub fn wait_until(&self, condition: impl Fn() -> bool) -> Result<()> {
-        self.wait_for(|| condition().then_some(()))
-    }
-
-    /// For a condition that would not end a sleep.
-    #[inline(always)]
-    pub fn poll_until(&self, mut condition: impl FnMut() -> bool) -> Result<()> {
-        self.wait(false, || condition().then_some(()))
-    }
-
-    #[inline(always)]
-    fn wait<T>(&self, sleeps: bool, mut attempt: impl FnMut() -> Option<T>) -> Result<T> {
-        let (patience, mut idle) = (if sleeps { 1 } else { POLLS_PER_CHECK }, 0);
-        loop {
-            if let Some(found) = attempt() {
-                return Ok(found);
-            }
-            if idle == patience {
-                idle = 0;
-                match self.endpoint.failure() {
-                    Some(error) => return attempt().ok_or(error.into()),
-                    None if sleeps => self.worker().sleep()?,
-                    None => std::thread::yield_now(),
-                }
-            }
-            idle = if self.worker().progress() { 0 } else { idle + 1 };
-        }
-    }
-
-    pub fn signal(&self, signal: Signal, value: u64) -> Result<()> {
-        Ok(self.endpoint.send(signal as u64, &value.to_le_bytes())?)
-    }
-
-    pub fn await_signal(&self, signal: Signal) -> Result<u64> {
-        let (mut value, (_, payload)) = ([0; 8], self.wait_for(|| self.worker().probe(signal as u64))?);
-        payload.receive(&mut value)?;
-        Ok(u64::from_le_bytes(value))
-    }
-
-    /// A new region of ours, and the key to the one that the peer makes meanwhile.
-    pub fn swap_regions(&self, size: usize) -> Result<(Region, RemoteKey)> {
-        let region = Region::allocate(&self.context, size, Access::all())?;
-        let sending = self.endpoint.start_send(Signal::Key as u64, region.key());
-        let (_, key) = self.wait_for(|| self.worker().probe(Signal::Key as u64))?;
-        let key = self.endpoint.unpack_key(&key.into_vec()?)?;
-        sending.wait().0?;
-        Ok((region, key))
+    /// Has an error end the other threads on a shared worker too.
+    pub fn spread<T>(&self, result: Result<T>) -> Result<T> {
+        result.inspect_err(|error| _ = self.shared.as_ref().map(|_| self.side.failure.set(format!("{error:#}"))))
     }
 }

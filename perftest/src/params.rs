@@ -30,6 +30,8 @@ const TESTS: [(&str, Kind, Pattern, usize); 15] = [
 /// UCX's tests of its transport layer.
 const UNSUPPORTED: &str = "am_lat put_lat add_lat get fadd swap cswap am_bw put_bw get_bw add_mr";
 
+pub const SHARED_CANNOT_SLEEP: &str = "a shared worker cannot sleep; leave out -M multi, or -E sleep and -I";
+
 const MAX_WINDOW: usize = 1 << 20;
 const MAX_THREADS: usize = 256;
 pub const MAX_PIECES: usize = 4096;
@@ -86,6 +88,8 @@ pub struct Params {
     /// How many operations may be incomplete.
     pub window: usize,
     pub threads: usize,
+    /// Whether the threads of a side have one worker between them.
+    pub shares_worker: bool,
     pub wildcard: bool,
     pub unexpected: bool,
     pub takes_stream_data: bool,
@@ -106,6 +110,7 @@ impl Params {
             warm_up: 10_000,
             window: test.default_window().unwrap_or(1),
             threads: 1,
+            shares_worker: false,
             wildcard: false,
             unexpected: false,
             takes_stream_data: false,
@@ -126,6 +131,7 @@ impl Params {
         ensure!((1..=MAX_WINDOW).contains(&window), "-O {window} is out of range; use 1 to {MAX_WINDOW}");
         ensure!((1..=MAX_THREADS).contains(&threads), "-T {threads} is out of range; use 1 to {MAX_THREADS}");
         ensure!(self.sizes.len() <= MAX_PIECES, "-s has too many sizes; give at most {MAX_PIECES}");
+        ensure!(!self.shares_worker || !(self.wakeup || self.sleeps), SHARED_CANNOT_SLEEP);
         let max_header = ActiveSend::MAX_HEADER;
         ensure!(header_size <= max_header, "-H {header_size} is too long for a header; use at most {max_header}");
         let system = rustix::system::sysinfo();

@@ -7,12 +7,11 @@ use anyhow::Result;
 use rucx_ucp::Context;
 
 use crate::control::{Control, Message};
-use crate::link::{Link, Role, Signal};
+use crate::link::{Connection, Links, Role, Signal};
 use crate::params::Params;
 use crate::pattern::{Pattern, Rounds};
 use crate::recorder::{ClockCost, Figures, OnInterval, Recorder};
 use crate::threads::{self, Gate};
-use crate::traffic;
 
 const MAX_WARM_UP: Duration = Duration::from_millis(100);
 
@@ -38,19 +37,22 @@ pub fn initiate(
     on_interval: OnInterval<'_>,
 ) -> Result<Outcome> {
     let control = control.map(Mutex::new);
-    let on_thread = |gate, on_interval: OnInterval<'_>| {
+    let links = Links::new(context, params, if control.is_some() { Role::Initiator } else { Role::Both })?;
+    let measure = |gate, on_interval: OnInterval<'_>| {
         let Some(control) = &control else {
-            let link = Link::new(context, params, Role::Both, Ok)?;
-            return Initiator::measure(&link, params, gate, length, on_interval);
+            return Initiator::measure(&*links.open(Ok)?, params, true, gate, length, on_interval);
         };
-        let link = Link::new(context, params, Role::Initiator, |address| {
-            let mut control = lock(control);
-            control.send(&Message::Start { params: params.clone(), address })?;
-            let Message::Ready { address } = control.receive()? else { return Err(control.out_of_turn()) };
+        let mut turn = lock(control);
+        let link = links.open(|address| {
+            turn.send(&Message::Start { params: params.clone(), address })?;
+            let Message::Ready { address } = turn.receive()? else { return Err(turn.out_of_turn()) };
             Ok(address)
         })?;
-        Initiator::measure(&link, params, gate, length, on_interval).map_err(|error| root_cause(error, &link, control))
+        drop(turn);
+        Initiator::measure(&*link, params, false, gate, length, on_interval)
+            .map_err(|error| root_cause(error, &*link, control))
     };
+    let on_thread = |gate, on_interval: OnInterval<'_>| links.spread(measure(gate, on_interval));
     let outcomes =
         threads::run(params.threads, |gate| on_thread(gate, on_interval), |gate| on_thread(gate, &mut |_| Ok(())))?;
     control.map_or(Ok(()), |control| lock(&control).send(&Message::Finished))?;
@@ -80,33 +82,39 @@ pub fn respond(context: &Context, control: &mut Control, on_start: impl Fn(&Para
         };
         params.check()?;
         on_start(&params)?;
-        let answer = |control: &mut Control, address| -> Result<Link> {
-            let link = Link::new(context, &params, Role::Responder, |_| Ok(address))?;
-            control.send(&Message::Ready { address: link.worker().address() })?;
-            Ok(link)
+        let links = Links::new(context, &params, Role::Responder)?;
+        let answer = |control: &mut Control, theirs| {
+            let mut address = Vec::new();
+            let link = links.open(|ours| {
+                address = ours;
+                Ok(theirs)
+            })?;
+            control.send(&Message::Ready { address }).map(|()| link)
         };
         let first = answer(control, address)?;
         let shared = Mutex::new(&mut *control);
-        let serve = |link: Link| respond_to_rounds(&link, &params).map_err(|error| root_cause(error, &link, &shared));
+        let serve = |link: Box<dyn Connection>| {
+            respond_to_rounds(&*link, &params).map_err(|error| root_cause(error, &*link, &shared))
+        };
         let answer_next = || {
             let mut control = lock(&shared);
             let Message::Start { address, .. } = control.receive()? else { return Err(control.out_of_turn()) };
             answer(&mut control, address)
         };
-        threads::run(params.threads, |_| serve(first), |_| serve(answer_next()?))?;
+        threads::run(params.threads, |_| links.spread(serve(first)), |_| links.spread(answer_next().and_then(serve)))?;
         let Message::Finished = control.receive()? else { return Err(control.out_of_turn()) };
     }
 }
 
-fn respond_to_rounds(link: &Link, params: &Params) -> Result<()> {
-    let (mut traffic, mut last_round) = (traffic::prepare(link, params)?, 0);
+fn respond_to_rounds(link: &dyn Connection, params: &Params) -> Result<()> {
+    let (mut traffic, mut last_round) = (link.prepare(params)?, 0);
     loop {
         let iterations = link.await_signal(Signal::Round)?;
         traffic.check_data(std::mem::replace(&mut last_round, iterations))?;
         link.signal(Signal::Ready, 0)?;
         if iterations == 0 {
             // The initiator leaves first, so that it never loses its peer.
-            _ = link.wait_until(|| false);
+            link.await_departure();
             return Ok(());
         }
         traffic.respond(params.test.pattern, iterations)?;
@@ -117,12 +125,12 @@ fn respond_to_rounds(link: &Link, params: &Params) -> Result<()> {
 }
 
 /// A lost peer may have said why it went.
-fn root_cause(error: anyhow::Error, link: &Link, control: &SharedControl<'_>) -> anyhow::Error {
-    link.endpoint.failure().and_then(|_| lock(control).last_words()).unwrap_or(error)
+fn root_cause(error: anyhow::Error, link: &dyn Connection, control: &SharedControl<'_>) -> anyhow::Error {
+    link.is_lost().then(|| lock(control).last_words()).flatten().unwrap_or(error)
 }
 
 struct Initiator<'a> {
-    link: &'a Link,
+    link: &'a dyn Connection,
     params: &'a Params,
     loopback: bool,
     traffic: Box<dyn Rounds + 'a>,
@@ -133,13 +141,14 @@ struct Initiator<'a> {
 
 impl<'a> Initiator<'a> {
     fn measure(
-        link: &'a Link,
+        link: &'a dyn Connection,
         params: &'a Params,
+        loopback: bool,
         gate: Gate,
         length: Length,
         on_interval: OnInterval<'_>,
     ) -> Result<Outcome> {
-        let (loopback, traffic) = (link.role == Role::Both, traffic::prepare(link, params)?);
+        let traffic = link.prepare(params)?;
         Self { link, params, loopback, traffic, next_round: 1, last_round: 0 }.run(gate, length, on_interval)
     }
 
@@ -157,7 +166,7 @@ impl<'a> Initiator<'a> {
             Length::Time(time) => self.rounds_within(time - warm_up, u64::MAX, &mut recorder)?,
         }
         self.announce_round(0)?;
-        Ok(Outcome { figures: recorder.into_figures(), transport: self.link.endpoint.transport() })
+        Ok(Outcome { figures: recorder.into_figures(), transport: self.link.transport() })
     }
 
     fn recorder<'r>(&self, on_interval: OnInterval<'r>) -> Recorder<'r> {

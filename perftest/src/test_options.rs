@@ -48,10 +48,10 @@ pub struct TestOptions {
     /// Receive a stream into a buffer, or take the library's [default: recv]
     #[arg(short = 'r', value_name = "MODE", value_parser = ["recv", "recv_data"])]
     stream_mode: Option<String>,
-    /// The number of threads on each side, each with its own worker [default: 1]
+    /// The number of threads on each side [default: 1]
     #[arg(short = 'T', value_name = "COUNT")]
     threads: Option<usize>,
-    /// The thread mode. No worker is shared, so all are the same
+    /// With multi, a side's threads share one worker. Otherwise each has its own
     #[arg(short = 'M', value_name = "MODE", value_parser = ["single", "serialized", "multi"])]
     thread_mode: Option<String>,
     /// How to wait [default: poll]
@@ -122,6 +122,7 @@ impl TestOptions {
             warm_up: last(layers, |layer| layer.warm_up).unwrap_or(default.warm_up),
             window: last(layers, |layer| layer.window).filter(|&count| count > 0).unwrap_or(default.window),
             threads: last(layers, |layer| layer.threads).unwrap_or(default.threads),
+            shares_worker: last(layers, |layer| layer.thread_mode.as_deref()) == Some("multi"),
             wildcard: layers.iter().any(|layer| layer.wildcard),
             unexpected: layers.iter().any(|layer| layer.unexpected),
             takes_stream_data: last(layers, |layer| layer.stream_mode.as_deref()) == Some("recv_data"),
@@ -158,11 +159,6 @@ impl TestOptions {
             ('x', self.transport.is_some(), "; UCX_TLS chooses their transport"),
             ('d', self.device.is_some(), "; UCX_NET_DEVICES chooses their device"),
             ('A', self.async_mode.is_some(), ""),
-            (
-                'M',
-                self.thread_mode.as_deref() == Some("multi"),
-                "; each thread has its own worker, which needs no lock",
-            ),
             ('o', self.one_sided, "; the server always makes progress"),
             ('B', self.map_nonblocking, ""),
             ('i', self.iov_stride.is_some(), "; each piece is allocated by itself"),

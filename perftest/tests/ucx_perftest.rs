@@ -45,6 +45,7 @@ const ATOMICS: &str = "ucp_add ucp_fadd ucp_swap ucp_cswap";
 #[case::plain(&[MESSAGES, BYTES, ATOMICS], "", 40)]
 #[case::asleep(&[MESSAGES, BYTES, ATOMICS], "-E sleep -O 5", 40)]
 #[case::threads(&[MESSAGES, BYTES, ATOMICS], "-T 3 -I -s 4 -e -V -M serialized", 120)]
+#[case::shared(&[MESSAGES, BYTES, ATOMICS], "-T 3 -M multi -C", 120)]
 #[case::empty(&[MESSAGES], "-s 0 -C -H 100", 40)]
 #[case::unexpected(&[MESSAGES, BYTES], "-U -C -r recv_data -s 3000", 40)]
 #[case::long(&[MESSAGES, BYTES], "-s 1m -w 0 -H 8", 40)]
@@ -130,7 +131,7 @@ fn a_bad_batch_line_is_named_before_anything_runs(#[case] file: &str, #[case] me
 #[case("-l -t ucp_add -D iov", "an atomic cannot be in pieces", 1)]
 #[case("-l -t ucp_put_lat -s 0", "use -s 1 or more", 1)]
 #[case("-l -t ucp_am_lat -H 1g", "too long for a header", 1)]
-#[case("-l -t tag_lat -n 1 -M multi", "-M has no effect", 0)]
+#[case("-l -t tag_lat -M multi -E sleep", "a shared worker cannot sleep", 1)]
 #[case("-l -t tag_lat -m cuda", "-m cuda is not supported", 1)]
 #[case("-l -t tag_lat -c 1023", "cannot run on CPUs", 1)]
 #[case("-l -t tag_bw -n 1 -W 4", "-W has no effect on these tests; -O", 0)]
@@ -181,7 +182,7 @@ fn the_server_checks_what_it_is_sent(#[case] writer: &str, #[case] message: &str
 /// A command that prints a request for a test.
 fn start(size: u64, window: u64) -> String {
     let fixed = r#""test":{"kind":"Tag","pattern":"Stream"},"iterations":1,"warm_up":0,"wildcard":false"#;
-    let modes = r#""unexpected":false,"takes_stream_data":false,"wakeup":false,"sleeps":false,"threads":1"#;
+    let modes = r#""unexpected":false,"takes_stream_data":false,"wakeup":false,"sleeps":false,"threads":1,"shares_worker":false"#;
     let layout = r#""layouts":["Contig","Contig"],"header_size":0"#;
     let params = format!(r#"{{{fixed},{modes},{layout},"sizes":[{size}],"window":{window}}}"#);
     format!(r#"echo '{{"Start":{{"params":{params},"address":[1,2]}}}}'"#)

@@ -1,14 +1,13 @@
 //! Active messages.
 
 use anyhow::{Result, ensure};
-use rucx_ucp::{ActiveSend, Inbox};
+use rucx_ucp::ActiveSend;
 
 use super::Traffic;
+use super::api::Inbox;
 use super::buffers::{FAULT, Message, Room, Rooms, Sends, byte_at};
-use crate::link::Link;
+use super::link::Link;
 use crate::params::Params;
-
-const ID: u16 = 1;
 
 pub struct Active<'a, M: Message, R> {
     link: &'a Link,
@@ -20,7 +19,7 @@ pub struct Active<'a, M: Message, R> {
 
 impl<'a, M: Message, R: Room> Active<'a, M, R> {
     pub fn new(link: &'a Link, params: &Params) -> Self {
-        let (header, inbox) = ((0..params.header_size).map(byte_at).collect(), link.worker().inbox(ID));
+        let (header, inbox) = ((0..params.header_size).map(byte_at).collect(), link.worker().inbox(link.number));
         Self { link, header, inbox, sends: Sends::new(link, params), rooms: Rooms::new(params) }
     }
 }
@@ -28,7 +27,7 @@ impl<'a, M: Message, R: Room> Active<'a, M, R> {
 impl<M: Message, R: Room> Traffic for Active<'_, M, R> {
     #[inline(always)]
     fn send(&mut self) -> Result<()> {
-        let send = ActiveSend { id: ID, header: &self.header, wants_reply: false };
+        let send = ActiveSend { id: self.link.number, header: &self.header, wants_reply: false };
         self.sends.start(|message| self.link.endpoint.start_send_active(send, message))
     }
 

@@ -4,14 +4,16 @@ use std::collections::VecDeque;
 use std::sync::atomic::Ordering::SeqCst;
 
 use anyhow::{Result, ensure};
-use rucx_ucp::{Atomic, Fetching, Region, RemoteKey, Word};
+use rucx_ucp::{Atomic, Region, Word};
 
+use super::api::{Fetching, RemoteKey};
 use super::buffers::FAULT;
+use super::link::Link;
 use super::{Kind, Traffic};
-use crate::link::{Link, Role};
+use crate::link::Role;
 use crate::params::Params;
 
-pub trait Counter: Word + PartialEq {
+pub trait Counter: Word + PartialEq + Send {
     fn wrapping(count: u64) -> Self;
     fn load(region: &Region) -> Result<Self>;
 }
@@ -81,7 +83,7 @@ impl<W: Counter> Traffic for Atomics<'_, W> {
 
     fn finish_sends(&mut self) -> Result<()> {
         (0..self.incomplete.len()).try_for_each(|_| self.finish_oldest())?;
-        Ok(self.link.endpoint.flush()?)
+        Ok(self.link.endpoint.start_flush().wait()?)
     }
 
     fn has_passive_target(&self) -> bool {
@@ -90,7 +92,7 @@ impl<W: Counter> Traffic for Atomics<'_, W> {
 
     fn check_data(&mut self, iterations: u64) -> Result<()> {
         self.applied += iterations;
-        let is_right = self.link.role == Role::Initiator || W::load(&self.region)? == W::wrapping(self.applied);
+        let is_right = self.link.side.role == Role::Initiator || W::load(&self.region)? == W::wrapping(self.applied);
         ensure!(is_right, "{} atomics left the wrong value; {FAULT}", self.applied);
         Ok(())
     }

@@ -1,12 +1,12 @@
 //! The buffers of a test, whole or in pieces, and the operations that have them.
 
 use std::collections::VecDeque;
-use std::rc::Rc;
 
 use anyhow::{Result, ensure};
-use rucx_ucp::{Gather, Pieces, Scatter, Sending};
+use rucx_ucp::{Gather, Pieces, Scatter};
 
-use crate::link::Link;
+use super::api::{Bytes, Sendable, Sending};
+use super::link::Link;
 use crate::params::Params;
 
 /// Each posted receive owns a buffer. With many more bytes than this in rotation, a test would measure cache misses.
@@ -23,23 +23,23 @@ pub fn contents(params: &Params) -> Vec<u8> {
     (0..params.size()).map(byte_at).collect()
 }
 
-pub trait Message: Gather + Clone {
+pub trait Message: Gather + Clone + Sendable {
     fn new(bytes: &[u8], sizes: &[usize]) -> Self;
 }
 
-impl Message for Rc<[u8]> {
+impl Message for Bytes {
     fn new(bytes: &[u8], _: &[usize]) -> Self {
         bytes.into()
     }
 }
 
-impl Message for Pieces<Rc<[u8]>> {
+impl Message for Pieces<Bytes> {
     fn new(mut bytes: &[u8], sizes: &[usize]) -> Self {
         Self(sizes.iter().map(|&size| bytes.split_off(..size).expect("the sizes add up").into()).collect())
     }
 }
 
-pub trait Room: Scatter {
+pub trait Room: Scatter + Send {
     fn new(sizes: &[usize]) -> Self;
     fn pieces(&mut self) -> &mut [Vec<u8>];
 }

@@ -3,11 +3,12 @@
 use std::collections::VecDeque;
 
 use anyhow::Result;
-use rucx_ucp::{Reading, Region, RemoteKey};
+use rucx_ucp::Region;
 
 use super::Traffic;
+use super::api::{Reading, RemoteKey};
 use super::buffers::{Room, Rooms, contents};
-use crate::link::Link;
+use super::link::Link;
 use crate::params::Params;
 
 pub struct Gets<'a, R: Room> {

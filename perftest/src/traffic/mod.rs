@@ -1,23 +1,66 @@
 //! What a test sends. A new operation needs a [`Traffic`], a [`Kind`], and its names in the table of tests.
-
-mod active;
-mod atomic;
-mod buffers;
-mod get;
-mod put;
-mod stream;
-mod tag;
-
-use std::rc::Rc;
+//!
+//! The two kinds of worker have calls of the same names, so the same files are compiled for each, with its `api`.
 
 use anyhow::Result;
-use rucx_ucp::Pieces;
 use serde::{Deserialize, Serialize};
 
-use self::buffers::{Message, Room};
-use crate::link::Link;
-use crate::params::{Layout, Params};
-use crate::pattern::Rounds;
+#[path = "."]
+pub mod on_own_worker {
+    mod active;
+    mod atomic;
+    mod buffers;
+    mod choice;
+    mod get;
+    mod link;
+    mod put;
+    mod stream;
+    mod tag;
+
+    pub use self::link::Link;
+    use super::{Kind, Traffic};
+
+    mod api {
+        pub use std::marker::Sized as Sendable;
+
+        pub use rucx_ucp::{Endpoint, Fetching, Inbox, Reading, Receiving, RemoteKey, Sending, Worker};
+
+        pub type Bytes = std::rc::Rc<[u8]>;
+
+        pub fn sleep(worker: &Worker) -> anyhow::Result<()> {
+            Ok(worker.sleep()?)
+        }
+    }
+}
+
+#[path = "."]
+#[allow(clippy::duplicate_mod)]
+pub mod on_shared_worker {
+    mod active;
+    mod atomic;
+    mod buffers;
+    mod choice;
+    mod get;
+    mod link;
+    mod put;
+    mod stream;
+    mod tag;
+
+    pub use self::link::Link;
+    use super::{Kind, Traffic};
+
+    mod api {
+        pub use std::marker::Send as Sendable;
+
+        pub use rucx_ucp::shared::*;
+
+        pub type Bytes = std::sync::Arc<[u8]>;
+
+        pub fn sleep(_: &Worker) -> anyhow::Result<()> {
+            anyhow::bail!(crate::params::SHARED_CANNOT_SLEEP)
+        }
+    }
+}
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Kind {
@@ -87,29 +130,4 @@ pub trait Traffic {
 
     /// Checks the data that the last round left, which had this many `iterations`.
     fn check_data(&mut self, iterations: u64) -> Result<()>;
-}
-
-/// Allocates the buffers of a test. Only whole rounds are behind the `dyn`, so no message pays for it.
-pub fn prepare<'a>(link: &'a Link, params: &Params) -> Result<Box<dyn Rounds + 'a>> {
-    match params.layouts {
-        [Layout::Contig, Layout::Contig] => prepare_with::<Rc<[u8]>, Vec<u8>>(link, params),
-        [Layout::Contig, Layout::Iov] => prepare_with::<Rc<[u8]>, Pieces<Vec<u8>>>(link, params),
-        [Layout::Iov, Layout::Contig] => prepare_with::<Pieces<Rc<[u8]>>, Vec<u8>>(link, params),
-        [Layout::Iov, Layout::Iov] => prepare_with::<Pieces<Rc<[u8]>>, Pieces<Vec<u8>>>(link, params),
-    }
-}
-
-fn prepare_with<'a, M: Message, R: Room>(link: &'a Link, params: &Params) -> Result<Box<dyn Rounds + 'a>> {
-    Ok(match params.test.kind {
-        Kind::Tag => Box::new(tag::Tagged::<M, R, false>::new(link, params)),
-        Kind::TagSync => Box::new(tag::Tagged::<M, R, true>::new(link, params)),
-        Kind::Put => Box::new(put::Puts::<M>::new(link, params)?),
-        Kind::Get => Box::new(get::Gets::<R>::new(link, params)?),
-        Kind::Stream => Box::new(stream::Streamed::<M, R>::new(link, params)),
-        Kind::Active => Box::new(active::Active::<M, R>::new(link, params)),
-        Kind::Add | Kind::FetchAndAdd | Kind::Swap | Kind::CompareAndSwap => match params.size() {
-            4 => Box::new(atomic::Atomics::<u32>::new(link, params)?),
-            _ => Box::new(atomic::Atomics::<u64>::new(link, params)?),
-        },
-    })
 }

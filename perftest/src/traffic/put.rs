@@ -1,11 +1,13 @@
 //! Puts. In a ping-pong, a side learns of one from the last byte of its region, which each put changes.
 
 use anyhow::{Result, ensure};
-use rucx_ucp::{Region, RemoteKey};
+use rucx_ucp::Region;
 
 use super::Traffic;
+use super::api::RemoteKey;
 use super::buffers::{FAULT, Message, Sends, contents};
-use crate::link::{Link, Role};
+use super::link::Link;
+use crate::link::Role;
 use crate::params::Params;
 use crate::pattern::Pattern;
 
@@ -50,7 +52,7 @@ impl<M: Message> Traffic for Puts<'_, M> {
 
     fn finish_sends(&mut self) -> Result<()> {
         self.sends.finish()?;
-        Ok(self.link.endpoint.flush()?)
+        Ok(self.link.endpoint.start_flush().wait()?)
     }
 
     fn has_passive_target(&self) -> bool {
@@ -67,7 +69,7 @@ impl<M: Message> Traffic for Puts<'_, M> {
     }
 
     fn check_data(&mut self, iterations: u64) -> Result<()> {
-        if iterations == 0 || (self.has_passive_target() && self.link.role == Role::Initiator) {
+        if iterations == 0 || (self.has_passive_target() && self.link.side.role == Role::Initiator) {
             return Ok(());
         }
         let mut found = vec![0; self.contents.len()];

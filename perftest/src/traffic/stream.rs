@@ -1,11 +1,11 @@
 //! A stream of bytes, in which a message is as many as were sent at once.
 
 use anyhow::{Result, ensure};
-use rucx_ucp::Reading;
 
 use super::Traffic;
+use super::api::Reading;
 use super::buffers::{FAULT, Message, Room, Rooms, Sends, byte_at};
-use crate::link::Link;
+use super::link::Link;
 use crate::params::Params;
 
 pub struct Streamed<'a, M: Message, R: Room> {

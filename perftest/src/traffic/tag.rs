@@ -3,17 +3,19 @@
 use std::collections::VecDeque;
 
 use anyhow::Result;
-use rucx_ucp::{Pattern, Receiving};
+use rucx_ucp::Pattern;
 
 use super::Traffic;
+use super::api::Receiving;
 use super::buffers::{Message, Room, Rooms, Sends};
-use crate::link::Link;
+use super::link::Link;
 use crate::params::Params;
 
 const TAG: u64 = 0x100;
 
 pub struct Tagged<'a, M: Message, R: Room, const SYNCHRONOUS: bool> {
     link: &'a Link,
+    tag: u64,
     pattern: Pattern,
     unexpected: bool,
     sends: Sends<'a, M>,
@@ -23,9 +25,14 @@ pub struct Tagged<'a, M: Message, R: Room, const SYNCHRONOUS: bool> {
 
 impl<'a, M: Message, R: Room, const SYNCHRONOUS: bool> Tagged<'a, M, R, SYNCHRONOUS> {
     pub fn new(link: &'a Link, params: &Params) -> Self {
+        let tag = link.tag(TAG);
+        // A wildcard must not take another thread's messages.
+        let wildcard =
+            if params.shares_worker { Pattern { tag: link.tag(0), mask: Link::NUMBER_MASK } } else { Pattern::ANY };
         Self {
             link,
-            pattern: if params.wildcard { Pattern::ANY } else { TAG.into() },
+            tag,
+            pattern: if params.wildcard { wildcard } else { tag.into() },
             unexpected: params.unexpected,
             sends: Sends::new(link, params),
             rooms: Rooms::new(params),
@@ -44,8 +51,8 @@ impl<M: Message, R: Room, const SYNCHRONOUS: bool> Traffic for Tagged<'_, M, R, 
     fn send(&mut self) -> Result<()> {
         let endpoint = &self.link.endpoint;
         self.sends.start(|message| match SYNCHRONOUS {
-            true => endpoint.start_send_sync(TAG, message),
-            false => endpoint.start_send(TAG, message),
+            true => endpoint.start_send_sync(self.tag, message),
+            false => endpoint.start_send(self.tag, message),
         })
     }
 
