@@ -326,7 +326,7 @@ impl<T: Default> Node<T> {
 
     /// Looks at every lane, for a caller that will not poll again soon.
     pub fn poll_all(&mut self, handler: &mut impl Handler<T>) -> usize {
-        self.shm.doorbell.silence();
+        self.shm.doorbell.take();
         self.answer_doorbell(Doorbell::ALL, handler) + self.poll_tcp(handler)
     }
 

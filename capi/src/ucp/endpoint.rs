@@ -24,6 +24,7 @@ pub unsafe fn from_handle<'a>(ep: ucp_ep_h) -> &'a Endpoint {
 
 /// The worker keeps the endpoint alive until it is closed.
 pub fn handle(endpoint: &Rc<Endpoint>) -> ucp_ep_h {
+    endpoint.pin();
     Rc::as_ptr(endpoint).cast_mut().cast()
 }
 

@@ -10,6 +10,7 @@ use rucx_uct::{Lane, Link, LinkId};
 use super::inbound::{Inbound, Stage};
 use super::origin::Awaited;
 use super::peer::Job;
+use super::wire::{Control, kind};
 use super::{Engine, Event, Peer};
 use crate::Status;
 use crate::raw::Request;
@@ -87,7 +88,13 @@ impl Engine {
             }
             Awaited::Flush(flush) => Some(Job::Flush(flush)),
         });
-        let rest: Vec<_> = stuck.into_iter().map(|(_, job)| job).chain(awaited).chain(take(&mut peer.queue)).collect();
+        let rest: Vec<_> = stuck
+            .into_iter()
+            .map(|(_, job)| job)
+            .chain(awaited)
+            .chain(take(&mut peer.queue))
+            .chain(take(&mut peer.outlets).into_values().flat_map(|outlet| outlet.jobs))
+            .collect();
         sends.into_iter().for_each(|key| core.end_job(Job::Send(key), peer, status));
         transfers.into_iter().for_each(|key| core.fail_transfer(key, status));
         rest.into_iter().for_each(|job| core.end_job(job, peer, if lost_data { status } else { Status::OK }));
@@ -97,18 +104,9 @@ impl Engine {
         core.events.extend(peer.endpoints.keys().map(|&number| Event::Failed(id, number)));
 
         let (endpoints, inlets) = (take(&mut peer.endpoints), take(&mut peer.inlets));
-        let Peer { is_due, holds, failure_is_known, stream_bytes, .. } = *peer;
-        *peer = Peer {
-            endpoints,
-            inlets,
-            stream_bytes,
-            is_due,
-            holds,
-            failure_is_known,
-            lost_data,
-            wound_up: true,
-            ..Peer::default()
-        };
+        let Peer { is_due, holds, failure_is_known, .. } = *peer;
+        *peer =
+            Peer { endpoints, inlets, is_due, holds, failure_is_known, lost_data, wound_up: true, ..Peer::default() };
         peer.origin.fault = lost_data.then_some(status);
         self.report(id, failed_operation);
         self.forget_if_unused(id);
@@ -116,8 +114,11 @@ impl Engine {
     }
 
     fn forget_if_unused(&mut self, id: LinkId) {
-        let peer = &self.link(id).state;
-        if peer.endpoints.is_empty() && peer.holds == 0 && peer.wound_up {
+        if self
+            .node
+            .link(id)
+            .is_some_and(|Link { state, .. }| state.endpoints.is_empty() && state.holds == 0 && state.wound_up)
+        {
             self.node.forget(id);
         }
     }
@@ -132,7 +133,10 @@ impl Engine {
     pub(super) fn drop_inlet(&mut self, id: LinkId, number: u32) {
         if let Some(mut inlet) = self.link(id).state.inlets.remove(&number) {
             self.core.end_receives(&mut inlet, Status::CANCELED);
-            self.stream_taken(id, inlet.held());
+            if inlet.paused {
+                self.link(id).state.controls.push_back(Control::new(kind::PAUSE, number.into(), 0));
+                self.start(id);
+            }
         }
     }
 
@@ -143,12 +147,16 @@ impl Engine {
         }
     }
 
-    /// Cancels the sends of the endpoint `number`, without waiting for the peer.
-    pub fn cancel_sends(&mut self, id: LinkId, number: u32, status: Status) {
+    pub fn cancel_flushes(&mut self, id: LinkId, number: u32) {
+        self.core.cancel_flushes(&self.node.links()[id].state, number, Status::CANCELED);
+    }
+
+    /// Cancels the sends of the endpoint `number`, without waiting for the peer. Returns whether there were any.
+    pub fn cancel_sends(&mut self, id: LinkId, number: u32, status: Status) -> bool {
         let sends =
             self.core.outbound.keys_where(|send| send.link == id && send.endpoint == number && send.request.is_some());
         if sends.is_empty() {
-            return;
+            return false;
         }
         let link = self.node.link(id).expect("the endpoint keeps its link");
         link.lane.let_go();
@@ -160,6 +168,7 @@ impl Engine {
             self.core.end_job(Job::Send(key), &mut link.state, status);
         }
         self.start(id);
+        true
     }
 
     /// Gives the peers a moment to take the control frames that their sends wait for.

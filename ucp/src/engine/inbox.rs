@@ -83,7 +83,10 @@ impl Inbox<'_> {
             kind::STREAM_IT | kind::SHARE_IT | kind::DONE => self.answer_to_offer(control)?,
             kind::ABORT => self.abort(control.word, control.status())?,
             kind::THROTTLE => self.peer.throttles_us = control.word != 0,
-            kind::PAUSE => self.peer.pauses_our_streams = control.word != 0,
+            kind::PAUSE => {
+                let number = self.peer.partner_of(control.word as u32);
+                self.peer.outlets.entry(number).or_default().paused = control.values[0] != 0;
+            }
             kind::CLOSED => {
                 self.core.events.push_back(Event::PartnerClosed(self.link, self.peer.partner_of(control.word as u32)))
             }

@@ -217,8 +217,10 @@ impl Engine {
 
     #[inline(always)]
     pub fn is_backed_up(&mut self, id: LinkId) -> bool {
-        let peer = &self.link(id).state;
-        peer.queue.len() + peer.origin.awaited.len() + peer.origin.long_gets > MAX_BACKLOG
+        let link = self.link(id);
+        let peer = &link.state;
+        // The answer of a server is taken in only between callbacks, so it cannot be waited for here.
+        peer.queue.len() + peer.origin.awaited.len() + peer.origin.long_gets > MAX_BACKLOG && link.has_peer()
     }
 
     /// The counterpart of [`Engine::send_short`].

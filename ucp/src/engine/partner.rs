@@ -32,12 +32,10 @@ impl Engine {
         endpoint.move_to(to);
         new.endpoints.insert(number, endpoint);
         if let Some(mut inlet) = inlet {
-            let held = inlet.held();
             // Data may have come by the new link before the server's answer did.
             let waiting = new.inlets.contains_key(&number).then(|| std::mem::take(&mut inlet.receives));
             new.inlets.entry(number).or_insert(inlet);
-            new.stream_bytes += held;
-            self.stream_taken(from, held);
+
             waiting.into_iter().flatten().for_each(|receive| self.post_stream_receive(to, number, receive));
         }
         self.list_if_readable(to, number);
@@ -98,11 +96,14 @@ impl Engine {
             return;
         };
         let error = Error::new(Status::CONNECTION_RESET, format!("the peer {} has closed its endpoint", link.peer()));
-        let known = link.state.failure_is_known;
-        self.cancel_sends(from, number, error.status);
+        let (known, origin, status) = (link.state.failure_is_known, &link.state.origin, error.status);
+        let in_doubt = !origin.is_settled() || origin.fault.is_some();
+        let lost_data = self.cancel_sends(from, number, status) || in_doubt;
         let to = self.node.ended_copy(from, End { error, orderly: true });
         self.link(to).state.failure_is_known = known;
         self.move_endpoint(from, to, number);
         self.wind_up(to);
+        let peer = &mut self.link(to).state;
+        (peer.lost_data, peer.origin.fault) = (lost_data, lost_data.then_some(status));
     }
 }

@@ -10,7 +10,7 @@ use rucx_uct::{Lane, Ticket};
 use super::flush::Flush;
 use super::origin::{Origin, WordOp};
 use super::picker::Picker;
-use super::stream::{Inlet, StreamReceive};
+use super::stream::{Inlet, Outlet, StreamReceive};
 use super::wire::Control;
 use crate::Status;
 use crate::raw::Endpoint;
@@ -50,8 +50,8 @@ pub struct Peer {
     pub passing: VecDeque<(Ticket, Job)>,
 
     pub origin: Origin,
-    pub stream_sends: VecDeque<Key>,
-    pub pauses_our_streams: bool,
+    /// By the number of the endpoint.
+    pub outlets: HashMap<u32, Outlet>,
 
     /// Whether one of the peer's puts or posted atomics has been refused since it last asked.
     pub refused_access: bool,
@@ -71,9 +71,6 @@ pub struct Peer {
     pub inlets: HashMap<u32, Inlet>,
     /// The receive that a stream's frame is landing in.
     pub stream_landing: Option<StreamReceive>,
-    /// What all inlets hold.
-    pub stream_bytes: usize,
-    pub streams_paused: bool,
 
     pub endpoints: HashMap<u32, Rc<Endpoint>>,
     pub next_endpoint: u32,
@@ -94,14 +91,13 @@ impl Peer {
         number ^ u32::from(self.is_ourselves && Endpoint::is_by_listener(number))
     }
 
-    /// Whether any data is on its way outside the queue.
-    pub fn has_data_to_send(&self) -> bool {
-        !(self.streams.is_empty() && self.stream_sends.is_empty())
-    }
-
     /// Whether a flush has anything to wait for.
     pub fn has_output(&self, lane: &Lane) -> bool {
-        !(self.controls.is_empty() && self.queue.is_empty() && !self.has_data_to_send() && self.passing.is_empty())
+        !(self.controls.is_empty()
+            && self.queue.is_empty()
+            && self.streams.is_empty()
+            && self.outlets.values().all(|outlet| outlet.jobs.is_empty())
+            && self.passing.is_empty())
             || lane.is_holding()
     }
 

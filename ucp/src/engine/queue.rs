@@ -5,7 +5,7 @@ use rucx_uct::{Lane, LinkId};
 
 use super::outbound::{Stage, Terms};
 use super::peer::Job;
-use super::wire::{Control, MAX_SHORT, kind};
+use super::wire::MAX_SHORT;
 use super::{Core, Engine, Envelope, Event, Outbound, Peer};
 use crate::Status;
 use crate::raw::Source;
@@ -28,7 +28,10 @@ impl Core {
                 Job::Get(key, region) => self.send_get(*key, *region, peer, lane),
                 Job::Word(op) => self.send_word(link, peer, lane, op),
                 Job::Close(number) => {
-                    !peer.has_data_to_send() && Control::new(kind::CLOSED, (*number).into(), 0).send(lane)
+                    peer.streams.is_empty() && {
+                        peer.outlets.entry(*number).or_default().jobs.push_back(Job::Close(*number));
+                        true
+                    }
                 }
                 Job::Flush(flush) => peer.send_flush(flush, lane),
                 Job::Flushed(..) => unreachable!("that is past the queue"),
@@ -53,7 +56,7 @@ impl Core {
         let Some(send) = self.outbound.get(key) else { return true };
         let is_put = send.envelope.is_put();
         if send.envelope.is_stream() {
-            peer.stream_sends.push_back(key);
+            peer.outlets.entry(send.endpoint).or_default().jobs.push_back(Job::Send(key));
             return true;
         }
         if is_put && !peer.origin.may_write() {

@@ -1,14 +1,16 @@
 //! Streams: bytes from an endpoint to its partner, cut anywhere.
 //!
-//! Their frames have a queue of their own, so that a receiver that holds too much can pause them without holding up
-//! the link's other messages.
+//! Each has a queue of its own, so that a receiver that holds too much of one can pause it without holding up
+//! anything else on the link.
 
 use std::collections::VecDeque;
 use std::ptr::NonNull;
+use std::rc::Rc;
 
 use rucx_uct::{Flow, Lane, LinkId};
 
 use super::inbox::Inbox;
+use super::peer::Job;
 use super::wire::{Control, kind};
 use super::{Core, Engine, Envelope, Peer};
 use crate::Status;
@@ -51,15 +53,23 @@ pub struct Inlet {
     pieces: VecDeque<Vec<u8>>,
     /// How much of the first piece has been received.
     skip: usize,
+    /// The bytes that have not been received.
+    pub held: usize,
+    /// Whether we have paused its sender.
+    pub paused: bool,
     /// Whether it is in [`Core::readable`].
     pub listed: bool,
 }
 
-impl Inlet {
-    pub fn held(&self) -> usize {
-        self.pieces.iter().map(Vec::len).sum::<usize>() - self.skip
-    }
+/// The sending end of one stream, while it has jobs or is paused.
+#[derive(Default)]
+pub struct Outlet {
+    /// Sends, and the flushes and the close that wait for them.
+    pub jobs: VecDeque<Job>,
+    pub paused: bool,
+}
 
+impl Inlet {
     /// Fills `receive` from what is held. Returns how much that took.
     fn give(&mut self, receive: &StreamReceive) -> usize {
         let before = receive.filled();
@@ -72,6 +82,7 @@ impl Inlet {
             self.skip = 0;
             self.pieces.pop_front();
         }
+        self.held -= receive.filled() - before;
         receive.filled() - before
     }
 }
@@ -110,10 +121,9 @@ impl Inbox<'_> {
         if !std::mem::replace(&mut inlet.listed, true) {
             self.core.readable.push_back((self.link, number));
         }
-        self.peer.stream_bytes += bytes.len();
-        if self.peer.stream_bytes > self.core.hoard.budget() && !std::mem::replace(&mut self.peer.streams_paused, true)
-        {
-            self.core.steer(self.link, self.peer, Control::new(kind::PAUSE, 1, 0));
+        inlet.held += bytes.len();
+        if inlet.held > self.core.hoard.budget() && !std::mem::replace(&mut inlet.paused, true) {
+            self.core.steer(self.link, self.peer, Control::new(kind::PAUSE, number.into(), 1));
         }
         flow
     }
@@ -140,17 +150,35 @@ impl Inbox<'_> {
 impl Core {
     /// Sends queued stream data while the lane takes it.
     pub(super) fn send_stream_data(&mut self, peer: &mut Peer, lane: &mut Lane) -> usize {
-        let mut count = 0;
-        while let Some(&key) = peer.stream_sends.front().filter(|_| !peer.pauses_our_streams) {
-            if let Some(send) = self.outbound.get_mut(key) {
-                count += send.send_data(kind::STREAM, send.endpoint.into(), peer, lane, self.on_async_thread);
-                if !send.is_spent() {
-                    break;
-                }
-                send.let_pass(key, peer, lane);
-            }
-            peer.stream_sends.pop_front();
+        if peer.outlets.is_empty() {
+            return 0;
         }
+        let (mut count, mut outlets) = (0, std::mem::take(&mut peer.outlets));
+        outlets.retain(|&number, outlet| {
+            while let Some(job) = outlet.jobs.front() {
+                match job {
+                    &Job::Send(key) => {
+                        if let Some(send) = self.outbound.get_mut(key) {
+                            if !outlet.paused {
+                                count += send.send_data(kind::STREAM, number.into(), peer, lane, self.on_async_thread);
+                            }
+                            if !send.is_spent() {
+                                break;
+                            }
+                            send.let_pass(key, peer, lane);
+                        }
+                    }
+                    Job::Close(_) if !Control::new(kind::CLOSED, number.into(), 0).send(lane) => break,
+                    Job::Flush(Some(flush)) => {
+                        peer.passing.push_back((lane.ticket(), Job::Flushed(Rc::clone(flush), Status::OK)))
+                    }
+                    _ => {}
+                }
+                outlet.jobs.pop_front();
+            }
+            outlet.paused || !outlet.jobs.is_empty()
+        });
+        peer.outlets = outlets;
         count
     }
 
@@ -172,7 +200,7 @@ impl Engine {
     pub fn stream_short(&mut self, id: LinkId, number: u32, data: &[u8]) -> bool {
         let peer = &self.link(id).state;
         let frame = rucx_uct::Frame { kind: kind::STREAM, word: number.into(), payload: data };
-        peer.stream_sends.is_empty() && !peer.pauses_our_streams && self.send_short(id, frame)
+        !peer.outlets.contains_key(&number) && self.send_short(id, frame)
     }
 
     pub fn stream_receive(&mut self, id: LinkId, number: u32, receive: StreamReceive) -> Status {
@@ -184,7 +212,11 @@ impl Engine {
         let ended = link.end().map(|end| end.error.status).filter(|_| link.state.wound_up);
         let is_next = link.state.stream_landing.is_none();
         let inlet = link.state.inlets.entry(number).or_default();
-        let taken = inlet.give(&receive);
+        // The last bytes of a stream are not given to a receive that would fail with them.
+        let usable = ended.is_none()
+            || inlet.held >= receive.capacity
+            || (inlet.held > 0 && inlet.held.is_multiple_of(receive.unit));
+        let taken = if usable { inlet.give(&receive) } else { 0 };
         match ended {
             _ if receive.is_content() && (taken > 0 || (is_next && inlet.receives.is_empty())) => {
                 self.core.complete(receive.request, Status::OK);
@@ -192,7 +224,7 @@ impl Engine {
             Some(status) => self.core.complete(receive.request, status),
             None => inlet.receives.push_back(receive),
         }
-        self.stream_taken(id, taken);
+        self.resume_stream(id, number);
         // Only a connection can tell of the sender's death.
         self.node.connect(id, &mut self.core);
         self.keep_watch();
@@ -211,7 +243,7 @@ impl Engine {
     }
 
     pub fn stream_held(&mut self, id: LinkId, number: u32) -> usize {
-        self.link(id).state.inlets.get(&number).map_or(0, Inlet::held)
+        self.link(id).state.inlets.get(&number).map_or(0, |inlet| inlet.held)
     }
 
     /// The oldest bytes that the endpoint `number` holds.
@@ -219,28 +251,29 @@ impl Engine {
         let inlet = self.link(id).state.inlets.get_mut(&number)?;
         let mut piece = inlet.pieces.pop_front()?;
         piece.drain(..std::mem::take(&mut inlet.skip));
-        self.stream_taken(id, piece.len());
+        inlet.held -= piece.len();
+        self.resume_stream(id, number);
         Some(piece)
     }
 
-    pub(super) fn stream_taken(&mut self, id: LinkId, len: usize) {
+    /// Lets a paused sender go on if half of what it had sent has been taken.
+    fn resume_stream(&mut self, id: LinkId, number: u32) {
         let half = self.core.hoard.budget() / 2;
         let peer = &mut self.link(id).state;
-        peer.stream_bytes -= len;
-        if peer.stream_bytes <= half && std::mem::take(&mut peer.streams_paused) {
-            peer.controls.push_back(Control::new(kind::PAUSE, 0, 0));
+        if peer.inlets.get_mut(&number).is_some_and(|inlet| inlet.held <= half && std::mem::take(&mut inlet.paused)) {
+            peer.controls.push_back(Control::new(kind::PAUSE, number.into(), 0));
             self.start(id);
         }
     }
 
     /// An endpoint that has got stream data since it was last given by this, and still holds some.
-    pub fn next_readable(&mut self) -> Option<std::rc::Rc<Endpoint>> {
+    pub fn next_readable(&mut self) -> Option<Rc<Endpoint>> {
         while let Some((id, number)) = self.core.readable.pop_front() {
             let Some(peer) = self.node.link(id).map(|link| &mut link.state) else { continue };
             let Some(inlet) = peer.inlets.get_mut(&number) else { continue };
             inlet.listed = false;
             if let Some(endpoint) = peer.endpoints.get(&number).filter(|_| !inlet.pieces.is_empty()) {
-                return Some(std::rc::Rc::clone(endpoint));
+                return Some(Rc::clone(endpoint));
             }
         }
         None

@@ -57,7 +57,7 @@ pub mod kind {
     pub const ANSWER: u8 = 18;
     /// The endpoint's number; the next bytes of its stream.
     pub const STREAM: u8 = 19;
-    /// Whether streams must wait; nothing.
+    /// The endpoint's number; whether its partner's stream must wait.
     pub const PAUSE: u8 = 20;
     /// The number of an endpoint that was made through a listener and has been closed; nothing.
     pub const CLOSED: u8 = 21;

@@ -33,6 +33,7 @@ pub struct Endpoint {
     pub user_data: Cell<*mut c_void>,
     /// For the caller's own use.
     pub name: RefCell<String>,
+    pinned: Cell<bool>,
     handles_errors: Cell<bool>,
     on_error: Cell<Option<ErrorHandler>>,
 }
@@ -59,6 +60,7 @@ impl Worker {
             number,
             user_data: Cell::new(ptr::null_mut()),
             name: RefCell::default(),
+            pinned: Cell::new(false),
             handles_errors: Cell::new(false),
             on_error: Cell::new(None),
         });
@@ -84,10 +86,12 @@ impl Worker {
             .node
             .link(link)
             .and_then(|link| Some((Rc::clone(link.state.endpoints.get(&number)?), link.end()?.error.clone())));
-        if let Some((endpoint, error)) = found
-            && let Some(handler) = endpoint.on_error.take()
-        {
+        let Some((endpoint, error)) = found else { return };
+        if let Some(handler) = endpoint.on_error.take() {
             handler(&endpoint, &error);
+        } else if endpoint.is_for_replies() && !endpoint.pinned.get() && Rc::strong_count(&endpoint) == 2 {
+            // Only the link and we have it, and nobody would ever close it.
+            self.engine().remove_endpoint(link, number);
         }
     }
 }
@@ -100,6 +104,15 @@ impl Endpoint {
 
     pub(crate) fn move_to(&self, link: LinkId) {
         self.link.set(link);
+    }
+
+    pub(super) fn is_for_replies(&self) -> bool {
+        self.number == FOR_REPLIES
+    }
+
+    /// Says that the caller holds it by its address alone, so that it stays until it is closed.
+    pub fn pin(&self) {
+        self.pinned.set(true);
     }
 
     pub(crate) fn is_by_listener(number: u32) -> bool {
@@ -161,7 +174,7 @@ impl Endpoint {
 
     /// Like [`Worker::flush`], for this peer. It fails if something sent to the peer may have been lost.
     pub fn flush(&self, request: Request) -> Status {
-        self.worker().engine().flush(&[self.link()], request)
+        self.worker().engine().flush(&[self.link()], Some(self.number), request)
     }
 
     /// Closes the endpoint after a flush. If the peer has gone already, there is nothing left to fail.
@@ -171,17 +184,18 @@ impl Endpoint {
             engine.tell_partner(self.link(), self.number);
         }
         let status = match engine.link(self.link()).end() {
-            None => engine.flush(&[self.link()], request),
+            None => engine.flush(&[self.link()], Some(self.number), request),
             Some(_) => Status::OK,
         };
         engine.remove_endpoint(self.link(), self.number);
         status
     }
 
-    /// Closes the endpoint without waiting for the peer. Its sends that are in progress are cancelled.
+    /// Closes the endpoint without waiting for the peer. Its sends and flushes are cancelled.
     pub fn abort(self: Rc<Self>) -> Status {
         let mut engine = self.worker().engine();
         engine.cancel_sends(self.link(), self.number, Status::CANCELED);
+        engine.cancel_flushes(self.link(), self.number);
         if Self::is_by_listener(self.number) {
             engine.tell_partner(self.link(), self.number);
         }

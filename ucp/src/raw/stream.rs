@@ -12,6 +12,12 @@ impl Endpoint {
     /// # Safety
     /// `source` stays valid and unchanged until the request completes.
     pub unsafe fn stream_send(&self, source: Source, request: Request) -> Status {
+        if self.is_for_replies() {
+            log::error!(
+                "a reply endpoint that the library has made has no stream; create an endpoint to that peer first"
+            );
+            return Status::NOT_CONNECTED;
+        }
         if let Source::Bytes(bytes) = &source
             // SAFETY: the caller's promise.
             && self.stream_send_short(unsafe { bytes.as_ref() })
@@ -28,7 +34,7 @@ impl Endpoint {
     /// Appends `data` if that needs no request. If this returns `false`, nothing was sent.
     #[inline]
     pub fn stream_send_short(&self, data: &[u8]) -> bool {
-        self.worker().engine().stream_short(self.link(), self.number, data)
+        !self.is_for_replies() && self.worker().engine().stream_short(self.link(), self.number, data)
     }
 
     /// Receives the next bytes. It completes once it has a positive multiple of `unit`, or `sink` is full.

@@ -87,6 +87,7 @@ pub(super) struct Visit {
     pub handshake: Handshake<Card>,
     link: LinkId,
     server: SocketAddr,
+    number: u32,
     unsent: Option<Card>,
 }
 
@@ -135,7 +136,7 @@ impl Connector {
         let route = Route::Tcp(server);
         let started = route.connect(&self.resources, from).and_then(|socket| {
             let unsent = Some(Card::new(&self.address, number, client_id));
-            let visit = Visit { handshake: Handshake::new(socket, route), link, server, unsent };
+            let visit = Visit { handshake: Handshake::new(socket, route), link, server, number, unsent };
             self.watch(Watched::Visit(Box::new(visit)), EventFlags::OUT)
         });
         started.map(drop).map_err(|cause| failed_visit(server, cause))
@@ -155,6 +156,8 @@ impl Connector {
             return None;
         };
         let Some(Watched::Visit(visit)) = self.unwatch(key) else { return None };
+        let is_ours = |card: &Card| card.magic == MAGIC && card.number == visit.number;
+        let heard = heard.and_then(|card| Some(card).filter(is_ours).ok_or(ErrorKind::ConnectionReset.into()));
         let card = heard.map_err(|cause| failed_visit(visit.server, cause));
         Some((visit.link, card.and_then(|card| Introduction::new(&card, &visit.handshake))))
     }

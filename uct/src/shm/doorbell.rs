@@ -1,8 +1,8 @@
 //! One word for each worker, in which its quiet peers say that they have sent something.
 //!
-//! A worker that may sleep has no busy lanes, so every send rings. It sleeps only after changing the word from zero
-//! to "armed". Both sides change this one word, so either the sleeper sees the ring, or the sender sees it armed and
-//! writes its eventfd.
+//! A worker that may sleep has no busy lanes, so every send rings. It sleeps only after arming the word and finding
+//! no bell in it. Both sides change this one word, so either the sleeper sees the ring, or the sender sees it armed,
+//! disarms it and writes its eventfd.
 
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
@@ -53,7 +53,9 @@ impl Doorbell {
     pub fn ring(&self, bits: u64) {
         if self.eventfd.is_none() {
             self.word().fetch_or(bits & Self::ALL, AcqRel);
-        } else if self.word().fetch_or(bits & Self::ALL, AcqRel) == ARMED {
+        } else if self.word().fetch_or(bits & Self::ALL, AcqRel) & ARMED != 0
+            && self.word().fetch_and(!ARMED, AcqRel) & ARMED != 0
+        {
             self.wake();
         }
     }
@@ -65,17 +67,12 @@ impl Doorbell {
 
     #[inline(always)]
     pub fn is_ringing(&self) -> bool {
-        self.word().load(Relaxed) != 0
+        self.word().load(Relaxed) & Self::ALL != 0
     }
 
-    /// For the owner, which is awake.
+    /// The word stays armed, since another thread may be asleep.
     pub fn take(&self) -> u64 {
-        self.word().swap(0, AcqRel) & Self::ALL
-    }
-
-    /// For the async thread, while the owner may be asleep.
-    pub fn silence(&self) {
-        self.word().fetch_and(ARMED, AcqRel);
+        self.word().fetch_and(ARMED, AcqRel) & Self::ALL
     }
 
     /// Returns whether the owner may sleep: nothing has rung, and nothing has woken it since the last call.
