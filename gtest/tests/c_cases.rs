@@ -101,11 +101,13 @@ case_groups! {
         listener_close_modes
         listener_conn_handler
         listener_data_outlasts_close
+        listener_flush_after_lost_send
         listener_flush_awaits_answer
         listener_other_worker
         listener_own_client
         listener_port_reuse
         listener_posts_before_accept
+        listener_puts_before_accept
         listener_reject
         listener_socket_addresses
         many_peers
@@ -142,6 +144,8 @@ case_groups! {
         stream_cancel
         stream_datatypes
         stream_paused
+        stream_paused_then_abandoned
+        stream_paused_then_forced
         stream_poll
         stream_waitall
         stream_whole_elements
@@ -159,6 +163,7 @@ case_groups! {
         wakeup_new_client
         wakeup_peer_death
         wakeup_ping_pong
+        wakeup_progress_after_arm
         wakeup_signal
         wakeup_wait
         worker_strangers

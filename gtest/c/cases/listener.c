@@ -311,7 +311,60 @@ static void listener_ipv6(void)
     finish();
 }
 
-CASES({"listener_conn_handler", listener_conn_handler, 2, "an accepted client talks over the chosen transport"},
+static void listener_flush_after_lost_send(void)
+{
+    start_listening();
+    ucp_ep_h ep = pair_up();
+    struct op send;
+    if (rank == 1)
+        post_sync_send(&send, ep, patterned(MAX_SIZE, 1), MAX_SIZE, 1);
+    else
+        await_probe(1, 0, &send.info);
+    barrier();
+    if (rank == 0) {
+        expect_ok(close_ep(ep, 0), "the server's close");
+    } else {
+        expect(op_wait(&send), UCS_ERR_CONNECTION_RESET, "a send that nobody received");
+        expect(flush_ep(ep), UCS_ERR_CONNECTION_RESET, "the flush after it");
+    }
+    finish();
+}
+
+static void listener_puts_before_accept(void)
+{
+    enum { PUTS = 20000 };
+    open_worker(RMA_FEATURES, UCS_THREAD_MODE_SINGLE);
+    listener = serve_rank_1(&server);
+    if (rank == 0) {
+        struct region region = register_region(poisoned(8), 8);
+        publish_region(region, 1);
+        barrier();
+        accept_client();
+        barrier();
+        verify(region.base, 8, 1);
+    } else {
+        static struct blob packed;
+        uint64_t base = receive_packed_key(0, &packed);
+        ucp_ep_h ep = begin_connecting(&server);
+        ucp_rkey_h key;
+        expect_ok(ucp_ep_rkey_unpack(ep, packed.bytes, &key), "unpacking the key");
+        void *word = patterned(8, 1);
+        step("putting while the server waits for us");
+        for (int i = 0; i < PUTS; i++)
+            CHECK(!UCS_STATUS_IS_ERR(ucp_put_nbi(ep, word, 8, base, key)), "put %d failed", i);
+        barrier();
+        expect_ok(flush_ep(ep), "the flush");
+        barrier();
+        ucp_rkey_destroy(key);
+    }
+    finish();
+}
+
+CASES({"listener_flush_after_lost_send", listener_flush_after_lost_send, 2,
+       "a flush fails if the server's close lost a send"},
+      {"listener_puts_before_accept", listener_puts_before_accept, 2,
+       "puts do not block before the server has accepted"},
+      {"listener_conn_handler", listener_conn_handler, 2, "an accepted client talks over the chosen transport"},
       {"listener_accept_handler", listener_accept_handler, 2, "an accept handler gets a working endpoint"},
       {"listener_other_worker", listener_other_worker, 2, "another worker than the listener's can accept"},
       {"listener_own_client", listener_own_client, 1, "a worker connects to its own listener", NO_PEERS},

@@ -164,27 +164,6 @@ static void stream_poll(void)
     finish();
 }
 
-static void stream_paused(void)
-{
-    const size_t total = 64 * MIB;
-    setenv("UCX_UNEXPECTED_BUDGET", "16k", 1);
-    start(UCP_FEATURE_STREAM | UCP_FEATURE_TAG);
-    struct op send;
-    ucp_ep_h ep = ep_to(1 - rank);
-    if (rank == 1)
-        post_stream_send(&send, ep, patterned(total, 1), total);
-    swap_all_sizes(ep);
-    if (rank == 1)
-        CHECK(!op_done_by(&send, now() + 0.3), "the receiver took the whole stream, far past its budget");
-    barrier();
-    step("resuming");
-    if (rank == 1)
-        expect_ok(op_wait(&send), "send");
-    else
-        stream_recv_pattern(ep, total, 1);
-    finish();
-}
-
 static void stream_cancel(void)
 {
     start(UCP_FEATURE_STREAM);
@@ -203,11 +182,76 @@ static void stream_cancel(void)
     finish();
 }
 
-CASES({"stream_cancel", stream_cancel, 2, "a cancelled stream receive takes no bytes"},
+enum { PAUSED_LENGTH = 64 * MIB };
+
+/* Returns an endpoint on which rank 1's send has stalled. */
+static ucp_ep_h stall_a_stream(struct op *send)
+{
+    setenv("UCX_UNEXPECTED_BUDGET", "16k", 1);
+    start(UCP_FEATURE_STREAM | UCP_FEATURE_TAG);
+    ucp_ep_h ep = open_ep(1 - rank, UCP_ERR_HANDLING_MODE_PEER);
+    if (rank == 1) {
+        post_stream_send(send, ep, patterned(PAUSED_LENGTH, 1), PAUSED_LENGTH);
+        CHECK(!op_done_by(send, now() + 0.3), "the receiver took the whole stream, far past its budget");
+    }
+    barrier();
+    return ep;
+}
+
+static void stream_paused(void)
+{
+    struct op send;
+    ucp_ep_h stalled = stall_a_stream(&send), other = ep_to(1 - rank);
+    step("using other endpoints to the same peer");
+    stream_send_pattern(other, 100, rank);
+    stream_recv_pattern(other, 100, 1 - rank);
+    expect_ok(close_ep(open_ep(1 - rank, UCP_ERR_HANDLING_MODE_PEER), 0), "closing a third endpoint");
+    swap_all_sizes(other);
+    barrier();
+    step("resuming");
+    if (rank == 1)
+        expect_ok(op_wait(&send), "send");
+    else
+        stream_recv_pattern(stalled, PAUSED_LENGTH, 1);
+    finish();
+}
+
+static void stream_paused_then_forced(void)
+{
+    struct op send, flush;
+    ucp_ep_h stalled = stall_a_stream(&send);
+    if (rank == 1) {
+        ucp_request_param_t param = send_param(&flush);
+        op_started(&flush, ucp_ep_flush_nbx(stalled, &param));
+        expect_ok(close_ep(stalled, UCP_EP_CLOSE_FLAG_FORCE), "a forced close");
+        expect(op_wait(&send), UCS_ERR_CANCELED, "the send");
+        expect(op_wait(&flush), UCS_ERR_CANCELED, "the flush behind it");
+    }
+    finish();
+}
+
+static void stream_paused_then_abandoned(void)
+{
+    struct op send;
+    ucp_ep_h stalled = stall_a_stream(&send);
+    if (rank == 1)
+        kill_rank(1);
+    while (!board->rank[1].gone)
+        usleep(1000);
+    /* This resumes the stream, which is how the worker may first learn of the death. */
+    close_ep(stalled, 0);
+    close_worker();
+}
+
+CASES({"stream_paused_then_forced", stream_paused_then_forced, 2,
+       "a forced close cancels a stalled send and its flush"},
+      {"stream_paused_then_abandoned", stream_paused_then_abandoned, 2,
+       "a paused stream can be closed after its sender died"},
+      {"stream_cancel", stream_cancel, 2, "a cancelled stream receive takes no bytes"},
       {"stream_bytes", stream_bytes, 2, "a stream cut differently on each side stays intact"},
       {"stream_datatypes", stream_datatypes, 2, "each datatype streams into each other"},
       {"stream_whole_elements", stream_whole_elements, 2, "a receive ends between elements only"},
       {"stream_waitall", stream_waitall, 2, "WAITALL waits for a full buffer"},
       {"stream_before_endpoint", stream_before_endpoint, 2, "data waits for the receiver's endpoint"},
       {"stream_poll", stream_poll, 3, "polling lists just the endpoints that have data"},
-      {"stream_paused", stream_paused, 2, "an unread stream pauses at the budget, while tags go on"})
+      {"stream_paused", stream_paused, 2, "an unread stream pauses at the budget, and holds up nothing else"})

@@ -216,7 +216,28 @@ static void wakeup_peer_death(void)
     close_worker();
 }
 
-CASES({"wakeup_ping_pong", wakeup_ping_pong, 2, "arm and poll lose no wake-up and sleep when idle"},
+static void wakeup_progress_after_arm(void)
+{
+    start_with_events();
+    if (rank == 0) {
+        do
+            while (ucp_worker_progress(worker))
+                ;
+        while (ucp_worker_arm(worker) == UCS_ERR_BUSY);
+        ucp_worker_progress(worker);
+    }
+    barrier_without_progress();
+    if (rank == 0) {
+        CHECK(poll(&worker_event, 1, 5000) == 1, "a message did not wake the armed worker");
+        recv_pattern(8, 1);
+    } else {
+        send_pattern(ep_to(0), 8, 1);
+    }
+    finish();
+}
+
+CASES({"wakeup_progress_after_arm", wakeup_progress_after_arm, 2, "an idle progress call leaves the worker armed"},
+      {"wakeup_ping_pong", wakeup_ping_pong, 2, "arm and poll lose no wake-up and sleep when idle"},
       {"wakeup_wait", wakeup_wait, 2, "ucp_worker_wait sleeps until a message comes"},
       {"wakeup_signal", wakeup_signal, 2, "no signal from another thread is lost"},
       {"wakeup_external_set", wakeup_external_set, 2, "a message makes the caller's own epoll set ready"},

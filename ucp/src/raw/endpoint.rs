@@ -194,8 +194,9 @@ impl Endpoint {
     /// Closes the endpoint without waiting for the peer. Its sends and flushes are cancelled.
     pub fn abort(self: Rc<Self>) -> Status {
         let mut engine = self.worker().engine();
-        engine.cancel_sends(self.link(), self.number, Status::CANCELED);
+        // First, or they would succeed once the sends before them have gone.
         engine.cancel_flushes(self.link(), self.number);
+        engine.cancel_sends(self.link(), self.number, Status::CANCELED);
         if Self::is_by_listener(self.number) {
             engine.tell_partner(self.link(), self.number);
         }
