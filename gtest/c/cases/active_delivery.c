@@ -303,6 +303,11 @@ static void reply(bool has_own_endpoint)
     for (int i = 0; rank == 0 && i < planned; i++)
         CHECK(plan[i].reply_ep == (own ? own : plan[0].reply_ep), "message %d has another reply endpoint", i);
     swap_all_sizes(rank == 0 ? plan[0].reply_ep : ep_to(0));
+    if (rank == 0 && !own) {
+        /* No endpoint is its partner, so the bytes could never be received. */
+        ucs_status_ptr_t refused = ucp_stream_send_nbx(plan[0].reply_ep, "x", 1, &(ucp_request_param_t){0});
+        expect(request_wait(refused), UCS_ERR_NOT_CONNECTED, "a stream send");
+    }
     finish();
 }
 

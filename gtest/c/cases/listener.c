@@ -354,6 +354,7 @@ static void listener_puts_before_accept(void)
             CHECK(!UCS_STATUS_IS_ERR(ucp_put_nbi(ep, word, 8, base, key)), "put %d failed", i);
         barrier();
         expect_ok(flush_ep(ep), "the flush");
+        check_transport(ep);
         barrier();
         ucp_rkey_destroy(key);
     }

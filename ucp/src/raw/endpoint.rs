@@ -21,7 +21,7 @@ const FOR_REPLIES: u32 = u32::MAX;
 /// Numbers from here on are drawn by clients of listeners.
 const BY_LISTENER: u32 = 1 << 31;
 
-/// See the [module](self). The worker owns it until it is closed.
+/// A way to one peer. The worker owns it until it is closed.
 pub struct Endpoint {
     worker: NonNull<Worker>,
     link: Cell<LinkId>,
