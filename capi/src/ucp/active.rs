@@ -6,7 +6,7 @@ use std::ffi::{c_uint, c_void};
 use std::ptr;
 use std::rc::Rc;
 
-use rucx_ucp::raw::{ActiveMessage, ActivePayload, ActiveSend, Endpoint, Protocol};
+use rucx_ucp::raw::{ActiveMessage, ActivePayload, ActiveSend, Delivered, Endpoint, Protocol};
 use rucx_ucp::{Result, Status};
 
 use super::datatype::{self, Buffer};
@@ -77,10 +77,11 @@ impl Worker {
     /// Shows `handler` the address and the length of `payload`, and whether it may keep that. A short one is only
     /// lent for the call, unless the handler has asked to be able to keep all.
     #[inline(always)]
-    fn show(&self, mut payload: ActivePayload, flags: u32, handler: impl FnOnce(*mut c_void, usize, bool) -> Status) {
-        match &mut payload {
-            ActivePayload::Short(bytes)
-                if flags & UCP_AM_FLAG_PERSISTENT_DATA == 0 && self.descriptors.alignment <= align_of_val(bytes) =>
+    fn show(&self, payload: Delivered<'_>, flags: u32, handler: impl FnOnce(*mut c_void, usize, bool) -> Status) {
+        match payload {
+            Delivered::Lent(bytes)
+                if flags & UCP_AM_FLAG_PERSISTENT_DATA == 0
+                    && bytes.as_ptr().addr() & (self.descriptors.alignment - 1) == 0 =>
             {
                 if handler(bytes.as_mut_ptr().cast(), bytes.len(), false) == Status::IN_PROGRESS {
                     logged(invalid(
@@ -88,7 +89,7 @@ impl Worker {
                     ));
                 }
             }
-            _ => self.show_to_keep(payload, handler),
+            _ => self.show_to_keep(payload.keep(), handler),
         }
     }
 
@@ -152,7 +153,7 @@ pub unsafe extern "C" fn ucp_worker_set_am_recv_handler(
     };
     let handler = cb.map(|call| {
         move |worker: &Worker, ActiveMessage { header, payload, .. }: ActiveMessage<'_>, reply_ep: ucp_ep_h| {
-            let kind = if matches!(payload, ActivePayload::Offered(_)) {
+            let kind = if matches!(payload, Delivered::Given(ActivePayload::Offered(_))) {
                 UCP_AM_RECV_ATTR_FLAG_RNDV
             } else {
                 UCP_AM_RECV_ATTR_FLAG_DATA
@@ -183,7 +184,7 @@ pub unsafe extern "C" fn ucp_worker_set_am_handler(
 ) -> ucs_status_t {
     let _always_whole_and_persistent = flags;
     let handler = cb.map(|call| {
-        move |worker: &Worker, message: ActiveMessage<'_>, reply_ep: ucp_ep_h| match message.payload {
+        move |worker: &Worker, message: ActiveMessage<'_>, reply_ep: ucp_ep_h| match message.payload.keep() {
             ActivePayload::Offered(offered) => {
                 let message =
                     format!("the handler for id {id} cannot fetch data; set it with ucp_worker_set_am_recv_handler");

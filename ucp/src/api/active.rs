@@ -103,7 +103,7 @@ impl Worker {
         let adapter = move |_: &raw::Worker, raw::ActiveMessage { header, payload, reply }: raw::ActiveMessage<'_>| {
             let worker = worker.upgrade().expect("progress is made through a handle");
             let reply = reply.map(|raw| Endpoint::for_reply(&worker, raw));
-            handler(&worker, ActiveMessage { header, payload: Payload::active(&worker, payload), reply });
+            handler(&worker, ActiveMessage { header, payload: Payload::active(&worker, payload.keep()), reply });
         };
         // SAFETY: the `Rc` keeps the worker in place, and a reply endpoint holds it and is not closed while in use.
         unsafe { self.raw().set_active_handler(id, Some(Rc::new(adapter))) };

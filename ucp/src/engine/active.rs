@@ -33,10 +33,10 @@ pub struct ShortBytes {
 impl ShortBytes {
     const CAPACITY: usize = 63;
 
-    /// The first `len` of them.
-    pub(crate) fn cut(mut self, len: usize) -> Self {
-        self.len = self.len.min(len as u8);
-        self
+    pub(crate) fn copy_of(data: &[u8]) -> Option<Self> {
+        let mut bytes = [0; Self::CAPACITY];
+        bytes.get_mut(..data.len())?.copy_from_slice(data);
+        Some(Self { bytes, len: data.len() as u8 })
     }
 }
 

@@ -32,7 +32,7 @@ pub struct ActiveMessage<'a> {
     /// The sender's header.
     pub header: &'a [u8],
     /// The data, or the right to fetch it.
-    pub payload: ActivePayload,
+    pub payload: Delivered<'a>,
     /// If the sender asked for one.
     pub reply: Option<Rc<Endpoint>>,
 }
@@ -52,6 +52,27 @@ pub enum ActivePayload {
 pub struct Offered {
     transfer: Key,
     len: usize,
+}
+
+/// The data of an active message, as its handler gets it.
+pub enum Delivered<'a> {
+    /// Valid until the handler returns.
+    Lent(&'a mut [u8]),
+    /// The handler's to keep.
+    Given(ActivePayload),
+}
+
+impl Delivered<'_> {
+    /// Copies what was only lent.
+    #[inline]
+    pub fn keep(self) -> ActivePayload {
+        match self {
+            Self::Lent(bytes) => {
+                ShortBytes::copy_of(bytes).map_or_else(|| ActivePayload::Bytes(bytes.to_vec()), ActivePayload::Short)
+            }
+            Self::Given(payload) => payload,
+        }
+    }
 }
 
 impl ActivePayload {
@@ -116,9 +137,10 @@ impl Worker {
     }
 
     #[inline(always)]
-    pub(super) fn run_short_handler(&self, ShortArrival { payload, link, word }: &ShortArrival) {
-        let (data, header) = payload.split_at(payload.len() - word.header_len());
-        self.call_handler(*link, *word, header, ActivePayload::Short(payload.cut(data.len())));
+    pub(super) fn run_short_handler(&self, ShortArrival { payload, link, word }: &mut ShortArrival) {
+        let len = payload.len() - word.header_len();
+        let (data, header) = payload.split_at_mut(len);
+        self.call_handler(*link, *word, header, Delivered::Lent(data));
     }
 
     pub(super) fn run_handler(&self, Arrival { link, word, header, body, cost }: Arrival) {
@@ -128,18 +150,18 @@ impl Worker {
             Body::Bytes(bytes) => ActivePayload::Bytes(bytes.into_vec()),
             Body::Transfer(transfer, len) => ActivePayload::Offered(Offered { transfer, len }),
         };
-        self.call_handler(link, word, &header, payload);
+        self.call_handler(link, word, &header, Delivered::Given(payload));
     }
 
     #[inline(always)]
-    fn call_handler(&self, link: LinkId, word: ActiveWord, header: &[u8], payload: ActivePayload) {
+    fn call_handler(&self, link: LinkId, word: ActiveWord, header: &[u8], payload: Delivered<'_>) {
         let reply = word.reply_to().map(|number| self.reply_endpoint(link, number));
         let handler = self.handlers.borrow().get(usize::from(word.id())).cloned().flatten();
         match handler {
             Some(handler) => handler(self, ActiveMessage { header, payload, reply }),
             None => {
                 log::warn!("dropped an active message for id {}: set its handler before peers send", word.id());
-                if let ActivePayload::Offered(offered) = payload {
+                if let Delivered::Given(ActivePayload::Offered(offered)) = payload {
                     self.decline(offered, Status::NO_ELEM);
                 }
             }

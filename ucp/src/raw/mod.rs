@@ -16,7 +16,7 @@ mod stream;
 mod tag;
 mod worker;
 
-pub use active::{ActiveMessage, ActivePayload, ActiveSend, Offered};
+pub use active::{ActiveMessage, ActivePayload, ActiveSend, Delivered, Offered};
 pub use buffer::{Iov, Pack, Sink, Source, Unpack};
 pub use endpoint::{Endpoint, ErrorHandler};
 pub use listener::{Handler as ListenerHandler, Listener};

@@ -253,9 +253,9 @@ impl Worker {
             let mut engine = self.engine();
             let Some(event) = engine.core.events.pop_front() else { return };
             if let Event::ShortActive = event {
-                let arrival = engine.core.take_short_arrival();
+                let mut arrival = engine.core.take_short_arrival();
                 drop(engine);
-                self.run_short_handler(&arrival);
+                self.run_short_handler(&mut arrival);
                 continue;
             }
             drop(engine);

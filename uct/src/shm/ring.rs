@@ -20,10 +20,12 @@ use crate::Frame;
 const ALIGN: usize = 32;
 const PREFIX: usize = 16;
 /// From this length a payload starts a line of its own, which makes both copies faster.
-const WORTH_ALIGNING: usize = 256;
-/// Up to this length, the writer takes over the lines of its next record while the reader is busy with this one.
+const WORTH_ALIGNING: usize = 512;
+/// Up to this length, the writer takes over the lines of its next records while the reader is busy with this one.
 /// Longer copies write whole lines without fetching them, which is faster.
 const WORTH_PREFETCHING: usize = 512;
+/// In a burst, a line takes longer to come from a far core than one record takes to write.
+const RECORDS_PREFETCHED: usize = 3;
 /// A reader that copies this much runs on into the lines after it, and would take them from under the writer.
 const NEEDS_GAP: usize = 2048;
 const GAP: usize = 8 * CACHE_LINE;
@@ -154,11 +156,11 @@ impl Writer {
         true
     }
 
-    /// Takes the lines that a like record would need away from the reader's cache, off the critical path.
+    /// Takes the lines that a few like records would need away from the reader's cache, off the critical path.
     /// The line of the next header is left alone, since the reader polls it.
     #[inline]
     fn prefetch(&self, len: usize) {
-        let end = (self.at + len + 2 * CACHE_LINE).min(self.limit);
+        let end = (self.at + RECORDS_PREFETCHED * len + 2 * CACHE_LINE).min(self.limit);
         for offset in (self.at + CACHE_LINE..end).step_by(CACHE_LINE) {
             arch::prefetch_for_write(self.memory.base.as_ptr().wrapping_add(offset));
         }
