@@ -96,6 +96,7 @@ impl Engine {
     }
 
     /// Gives a message that has been waiting to `receive`.
+    #[inline(always)]
     pub fn receive(&mut self, tag: u64, body: Body, receive: Request) -> Status {
         self.call(receive, |engine| {
             match body {

@@ -41,6 +41,7 @@ impl<M> Unexpected<M> {
         self.len == 0
     }
 
+    #[inline(always)]
     pub fn push(&mut self, tag: u64, message: M) {
         if self.list.len() > 2 * self.len + SLACK {
             self.list.retain(Option::is_some);
@@ -57,6 +58,7 @@ impl<M> Unexpected<M> {
     }
 
     /// Takes what [`Unexpected::peek`] would give.
+    #[inline(always)]
     pub fn take(&mut self, pattern: Pattern) -> Option<(u64, M)> {
         let (number, index) = self.find(pattern)?;
         if let Some(index) = index {
@@ -72,6 +74,7 @@ impl<M> Unexpected<M> {
     }
 
     /// The number of the message, and the index whose table lists it, if one does.
+    #[inline(always)]
     fn find(&mut self, pattern: Pattern) -> Option<(usize, Option<usize>)> {
         let Self { list, first, len, indexes } = self;
         let accepted = |entry: &Option<(u64, M)>| entry.as_ref().is_some_and(|&(tag, _)| pattern.accepts(tag));
