@@ -10,7 +10,6 @@ use rucx_uct::{Lane, Link, LinkId};
 use super::inbound::{Inbound, Stage};
 use super::origin::Awaited;
 use super::peer::Job;
-use super::wire::{Control, kind};
 use super::{Engine, Event, Peer};
 use crate::Status;
 use crate::raw::Request;
@@ -134,8 +133,7 @@ impl Engine {
         if let Some(mut inlet) = self.link(id).state.inlets.remove(&number) {
             self.core.end_receives(&mut inlet, Status::CANCELED);
             if inlet.paused {
-                self.link(id).state.controls.push_back(Control::new(kind::PAUSE, number.into(), 0));
-                self.start(id);
+                self.resume_sender(id, number);
             }
         }
     }
@@ -148,7 +146,7 @@ impl Engine {
     }
 
     pub fn cancel_flushes(&mut self, id: LinkId, number: u32) {
-        self.core.cancel_flushes(&self.node.links()[id].state, number, Status::CANCELED);
+        self.core.cancel_flushes(&self.node.links()[id].state, number);
     }
 
     /// Cancels the sends of the endpoint `number`, without waiting for the peer. Returns whether there were any.

@@ -47,8 +47,8 @@ impl Peer {
 }
 
 impl Core {
-    /// Ends the flushes of the endpoint `number` now. What they wait for goes on.
-    pub(super) fn cancel_flushes(&mut self, peer: &Peer, number: u32, status: Status) {
+    /// Cancels the flushes of the endpoint `number`. What they wait for goes on.
+    pub(super) fn cancel_flushes(&mut self, peer: &Peer, number: u32) {
         let jobs = peer
             .queue
             .iter()
@@ -65,7 +65,7 @@ impl Core {
         for request in
             queued.chain(asked).filter(|flush| flush.endpoint == Some(number)).filter_map(|flush| flush.request.take())
         {
-            self.complete(request, status);
+            self.complete(request, Status::CANCELED);
         }
     }
 

@@ -224,7 +224,7 @@ impl Engine {
             Some(status) => self.core.complete(receive.request, status),
             None => inlet.receives.push_back(receive),
         }
-        self.resume_stream(id, number);
+        self.resume_if_drained(id, number);
         // Only a connection can tell of the sender's death.
         self.node.connect(id, &mut self.core);
         self.keep_watch();
@@ -252,18 +252,22 @@ impl Engine {
         let mut piece = inlet.pieces.pop_front()?;
         piece.drain(..std::mem::take(&mut inlet.skip));
         inlet.held -= piece.len();
-        self.resume_stream(id, number);
+        self.resume_if_drained(id, number);
         Some(piece)
     }
 
     /// Lets a paused sender go on if half of what it had sent has been taken.
-    fn resume_stream(&mut self, id: LinkId, number: u32) {
+    fn resume_if_drained(&mut self, id: LinkId, number: u32) {
         let half = self.core.hoard.budget() / 2;
         let peer = &mut self.link(id).state;
         if peer.inlets.get_mut(&number).is_some_and(|inlet| inlet.held <= half && std::mem::take(&mut inlet.paused)) {
-            peer.controls.push_back(Control::new(kind::PAUSE, number.into(), 0));
-            self.start(id);
+            self.resume_sender(id, number);
         }
+    }
+
+    pub(super) fn resume_sender(&mut self, id: LinkId, number: u32) {
+        self.link(id).state.controls.push_back(Control::new(kind::PAUSE, number.into(), 0));
+        self.start(id);
     }
 
     /// An endpoint that has got stream data since it was last given by this, and still holds some.
