@@ -200,6 +200,24 @@ pub unsafe extern "C" fn ucp_worker_set_am_handler(
     Status::OK
 }
 
+#[inline(always)]
+fn describe(id: u16, header: &[u8], flags: u32, immediate: bool) -> ActiveSend<'_> {
+    let protocol = match (flags & UCP_AM_SEND_FLAG_EAGER != 0, flags & UCP_AM_SEND_FLAG_RNDV != 0) {
+        (true, _) => Protocol::Eager,
+        (_, true) => Protocol::Rendezvous,
+        _ => Protocol::BySize,
+    };
+    ActiveSend { id, header, wants_reply: flags & UCP_AM_SEND_FLAG_REPLY != 0, protocol, immediate }
+}
+
+/// # Safety
+/// UCX's rules.
+#[inline(always)]
+unsafe fn flags_of(param: *const ucp_request_param_t) -> u32 {
+    // SAFETY: the caller's promise.
+    unsafe { field!(param.flags if (*param).op_attr_mask, UCP_OP_ATTR_FIELD_FLAGS) }.unwrap_or(0)
+}
+
 /// # Safety
 /// UCX's rules.
 #[inline(always)]
@@ -211,29 +229,21 @@ unsafe fn send(
     flags: u32,
     operation: Operation,
 ) -> ucs_status_ptr_t {
-    let protocol = match (flags & UCP_AM_SEND_FLAG_EAGER != 0, flags & UCP_AM_SEND_FLAG_RNDV != 0) {
-        (true, _) => Protocol::Eager,
-        (_, true) => Protocol::Rendezvous,
-        _ => Protocol::BySize,
-    };
-    let message = ActiveSend {
-        id,
-        header,
-        wants_reply: flags & UCP_AM_SEND_FLAG_REPLY != 0,
-        protocol,
-        immediate: operation.immediate,
-    };
+    let message = describe(id, header, flags, operation.immediate);
     // SAFETY: the caller's promise.
     unsafe {
         let endpoint = endpoint::from_handle(ep);
         let worker = endpoint.worker();
-        worker.serialized(|| {
-            let bytes = buffer.contiguous().filter(|_| !operation.always_request);
-            if bytes.is_some_and(|bytes| endpoint.send_active_short(&message, bytes.as_ref())) {
-                return status_ptr(Status::OK);
-            }
-            send_any(endpoint, &message, buffer, operation)
-        })
+        worker.serialized(
+            #[inline(always)]
+            || {
+                let bytes = buffer.contiguous().filter(|_| !operation.always_request);
+                if bytes.is_some_and(|bytes| endpoint.send_active_short(&message, bytes.as_ref())) {
+                    return status_ptr(Status::OK);
+                }
+                send_any(endpoint, &message, buffer, operation)
+            },
+        )
     }
 }
 
@@ -268,21 +278,41 @@ pub unsafe extern "C" fn ucp_am_send_nbx(
     count: usize,
     param: *const ucp_request_param_t,
 ) -> ucs_status_ptr_t {
+    // SAFETY: the caller's promise.
+    unsafe {
+        if let (Ok(id), 0, Some(data)) =
+            (id.try_into(), header_length, Buffer::with_param(buffer, count, param).contiguous())
+            && (*param).op_attr_mask & UCP_OP_ATTR_FLAG_NO_IMM_CMPL == 0
+            && endpoint::from_handle(ep).send_active_tiny(&describe(id, &[], flags_of(param), false), data.as_ref())
+        {
+            return status_ptr(Status::OK);
+        }
+        send_with_param(ep, id, header, header_length, buffer, count, param)
+    }
+}
+
+/// Its arguments are the export's, so that can jump here.
+///
+/// # Safety
+/// UCX's rules.
+#[inline(never)]
+unsafe extern "C" fn send_with_param(
+    ep: ucp_ep_h,
+    id: c_uint,
+    header: *const c_void,
+    header_length: usize,
+    buffer: *const c_void,
+    count: usize,
+    param: *const ucp_request_param_t,
+) -> ucs_status_ptr_t {
     let header =
         datatype::run(header.cast_mut(), header_length).ok_or_else(|| invalid("the header is null but not empty"));
     match checked_id(id).and_then(|id| Ok((id, header?))) {
         Err(error) => status_ptr(logged(error)),
         // SAFETY: the caller's promise.
         Ok((id, header)) => unsafe {
-            let flags = field!(param.flags if (*param).op_attr_mask, UCP_OP_ATTR_FIELD_FLAGS).unwrap_or(0);
-            send(
-                ep,
-                id,
-                header.as_ref(),
-                Buffer::with_param(buffer, count, param),
-                flags,
-                Operation::from_param(param, on_sent),
-            )
+            let buffer = Buffer::with_param(buffer, count, param);
+            send(ep, id, header.as_ref(), buffer, flags_of(param), Operation::from_param(param, on_sent))
         },
     }
 }

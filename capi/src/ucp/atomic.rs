@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 use std::ptr::NonNull;
 
-use rucx_ucp::raw::{Atomic, AtomicOp, Endpoint, RemoteKey, Width};
+use rucx_ucp::raw::{Atomic, AtomicOp, RemoteKey, Width};
 use rucx_ucp::{Result, Status};
 
 use super::operation::{self, Operation, on_sent};
@@ -27,9 +27,33 @@ impl Call {
     /// # Safety
     /// UCX's rules.
     #[inline(always)]
-    unsafe fn atomic(&self) -> Result<Atomic> {
+    unsafe fn with_param(
+        opcode: ucp_atomic_op_t,
+        value: *const c_void,
+        count: usize,
+        param: *const ucp_request_param_t,
+    ) -> Self {
+        // SAFETY: the caller's promise.
+        let (datatype, reply) = unsafe {
+            let mask = (*param).op_attr_mask;
+            (
+                field!(param.datatype if mask, UCP_OP_ATTR_FIELD_DATATYPE),
+                field!(param.reply_buffer if mask, UCP_OP_ATTR_FIELD_REPLY_BUFFER),
+            )
+        };
+        let one_word = datatype.filter(|datatype| {
+            datatype & UCP_DATATYPE_CLASS_MASK == UCP_DATATYPE_CONTIG && count == 1 && !value.is_null()
+        });
+        let size = one_word.map_or(0, |datatype| (datatype >> UCP_DATATYPE_SHIFT) as usize);
+        Self { op: OPS.get(opcode as usize).copied(), size, value, reply: reply.and_then(NonNull::new) }
+    }
+
+    /// # Safety
+    /// UCX's rules.
+    #[inline(always)]
+    unsafe fn atomic(&self) -> Result<Atomic, &'static str> {
         let (Some(op), 4 | 8) = (self.op, self.size) else {
-            return Err(invalid("an atomic needs a known opcode and one contiguous element of 4 or 8 bytes"));
+            return Err("an atomic needs a known opcode and one contiguous element of 4 or 8 bytes");
         };
         let width = if self.size == 4 { Width::Narrow } else { Width::Wide };
         // SAFETY: the caller's promise.
@@ -41,11 +65,24 @@ impl Call {
             }
         };
         match (op, self.reply) {
-            (AtomicOp::CompareAndSwap, None) => Err(invalid("compare-and-swap needs UCP_OP_ATTR_FIELD_REPLY_BUFFER")),
+            (AtomicOp::CompareAndSwap, None) => Err("compare-and-swap needs UCP_OP_ATTR_FIELD_REPLY_BUFFER"),
             (AtomicOp::CompareAndSwap, Some(new)) => {
                 Ok(Atomic { op, width, operand: read(new.as_ptr()), expected: read(self.value) })
             }
             _ => Ok(Atomic { op, width, operand: read(self.value), expected: 0 }),
+        }
+    }
+
+    /// Applies it if it is valid and its word is mapped here.
+    ///
+    /// # Safety
+    /// UCX's rules.
+    #[inline(always)]
+    unsafe fn apply_at_once(&self, ep: ucp_ep_h, address: u64, rkey: ucp_rkey_h) -> bool {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let (Ok(atomic), Some(key)) = (self.atomic(), rkey.cast::<RemoteKey>().as_ref()) else { return false };
+            endpoint::from_handle(ep).atomic_at_once(atomic, address, key, self.reply.map(NonNull::cast))
         }
     }
 
@@ -56,34 +93,13 @@ impl Call {
         // SAFETY: the caller's promise.
         unsafe {
             let endpoint = endpoint::from_handle(ep);
-            let (atomic, key) = match self.atomic().and_then(|atomic| Ok((atomic, memory::key(rkey)?))) {
+            let (atomic, key) = match self.atomic().map_err(invalid).and_then(|it| Ok((it, memory::key(rkey)?))) {
                 Ok(checked) => checked,
                 Err(error) => return status_ptr(logged(error)),
             };
-            if !operation.always_request && endpoint.atomic_at_once(atomic, address, key, self.reply.map(NonNull::cast))
-            {
-                return status_ptr(Status::OK);
-            }
-            post(endpoint, atomic, address, key, self.reply, operation)
+            let start = |request| endpoint.atomic(atomic, address, key, self.reply.map(|to| (to.cast(), request)));
+            endpoint.worker().serialized(|| operation.run(endpoint.worker(), start))
         }
-    }
-}
-
-/// # Safety
-/// UCX's rules.
-#[inline(never)]
-unsafe fn post(
-    endpoint: &Endpoint,
-    atomic: Atomic,
-    address: u64,
-    key: &RemoteKey,
-    reply: Option<NonNull<c_void>>,
-    operation: Operation,
-) -> ucs_status_ptr_t {
-    // SAFETY: the caller's promise.
-    unsafe {
-        let start = |request| endpoint.atomic(atomic, address, key, reply.map(|reply| (reply.cast(), request)));
-        endpoint.worker().serialized(|| operation.run(endpoint.worker(), start))
     }
 }
 
@@ -125,19 +141,33 @@ pub unsafe extern "C" fn ucp_atomic_op_nbx(
 ) -> ucs_status_ptr_t {
     // SAFETY: the caller's promise.
     unsafe {
-        let mask = (*param).op_attr_mask;
-        let datatype = field!(param.datatype if mask, UCP_OP_ATTR_FIELD_DATATYPE);
-        let one_word = datatype.filter(|datatype| {
-            datatype & UCP_DATATYPE_CLASS_MASK == UCP_DATATYPE_CONTIG && count == 1 && !buffer.is_null()
-        });
-        let size = one_word.map_or(0, |datatype| (datatype >> UCP_DATATYPE_SHIFT) as usize);
-        let reply = field!(param.reply_buffer if mask, UCP_OP_ATTR_FIELD_REPLY_BUFFER).and_then(NonNull::new);
-        Call { op: OPS.get(opcode as usize).copied(), size, value: buffer, reply }.start(
-            ep,
-            remote_addr,
-            rkey,
-            Operation::from_param(param, on_sent),
-        )
+        if (*param).op_attr_mask & UCP_OP_ATTR_FLAG_NO_IMM_CMPL == 0
+            && Call::with_param(opcode, buffer, count, param).apply_at_once(ep, remote_addr, rkey)
+        {
+            return status_ptr(Status::OK);
+        }
+        start_with_param(ep, opcode, buffer, count, remote_addr, rkey, param)
+    }
+}
+
+/// Its arguments are the export's, so that can jump here.
+///
+/// # Safety
+/// UCX's rules.
+#[inline(never)]
+unsafe extern "C" fn start_with_param(
+    ep: ucp_ep_h,
+    opcode: ucp_atomic_op_t,
+    buffer: *const c_void,
+    count: usize,
+    remote_addr: u64,
+    rkey: ucp_rkey_h,
+    param: *const ucp_request_param_t,
+) -> ucs_status_ptr_t {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let operation = Operation::from_param(param, on_sent);
+        Call::with_param(opcode, buffer, count, param).start(ep, remote_addr, rkey, operation)
     }
 }
 

@@ -3,11 +3,11 @@
 use std::rc::Rc;
 
 use rucx_ucs::pool::Key;
-use rucx_uct::LinkId;
+use rucx_uct::{Frame, LinkId};
 
 use super::{Endpoint, Pattern, Protocol, Request, Sink, Source, Worker};
 use crate::Status;
-use crate::engine::{ActiveWord, Arrival, Body, Envelope, MAX_ACTIVE_HEADER, Outbound, ShortArrival, ShortBytes};
+use crate::engine::{ActiveWord, Arrival, Body, Envelope, MAX_ACTIVE_HEADER, Outbound, ShortArrival, ShortBytes, kind};
 
 type Handler = Rc<dyn Fn(&Worker, ActiveMessage<'_>)>;
 pub(super) type Handlers = Vec<Option<Handler>>;
@@ -92,8 +92,17 @@ impl ActiveSend<'_> {
 }
 
 impl Endpoint {
+    #[inline(always)]
     fn active_word(&self, send: &ActiveSend<'_>) -> ActiveWord {
         ActiveWord::new(send.id, send.header.len(), send.wants_reply.then_some(self.number))
+    }
+
+    /// Does what [`Endpoint::send_active_short`] would, if that is only a few stores. It needs no [`Worker::serialized`].
+    #[inline(always)]
+    pub fn send_active_tiny(&self, send: &ActiveSend<'_>, data: &[u8]) -> bool {
+        send.protocol != Protocol::Rendezvous
+            && send.header.is_empty()
+            && self.send_tiny_frame(Frame { kind: kind::ACTIVE, word: self.active_word(send).0, payload: data })
     }
 
     /// Sends an active message if that needs no request. If this returns `false`, nothing was sent.

@@ -6,6 +6,7 @@ use std::ffi::c_void;
 use std::net::SocketAddr;
 use std::ptr::{self, NonNull};
 use std::rc::Rc;
+use std::sync::atomic::AtomicU64;
 
 use rucx_uct::{Address, Identity, LinkId};
 
@@ -33,6 +34,8 @@ pub struct Endpoint {
     pub user_data: Cell<*mut c_void>,
     /// For the caller's own use.
     pub name: RefCell<String>,
+    /// The worker's count of unsettlings when its link was last found settled.
+    pub(super) settled_at: AtomicU64,
     pinned: Cell<bool>,
     handles_errors: Cell<bool>,
     on_error: Cell<Option<ErrorHandler>>,
@@ -60,6 +63,7 @@ impl Worker {
             number,
             user_data: Cell::new(ptr::null_mut()),
             name: RefCell::default(),
+            settled_at: 0.into(),
             pinned: Cell::new(false),
             handles_errors: Cell::new(false),
             on_error: Cell::new(None),
@@ -81,6 +85,7 @@ impl Worker {
     }
 
     pub(super) fn report_failure(&self, link: LinkId, number: u32) {
+        self.unsettle();
         let found = self
             .engine()
             .node

@@ -1,7 +1,8 @@
 //! Put, get and atomics. To one peer they take effect in the order of these calls.
 
 use std::ptr::{self, NonNull};
-use std::sync::atomic::{Ordering, fence};
+use std::sync::atomic::Ordering::{self, Relaxed};
+use std::sync::atomic::fence;
 
 use rucx_ucs::arch;
 
@@ -24,8 +25,19 @@ impl Endpoint {
     #[inline(always)]
     fn mapped_at_once(&self, address: u64, len: usize, access: Access, key: &RemoteKey) -> Option<NonNull<u8>> {
         let (start, offset) = (key.window.as_ref()?.start()?, key.region.admit(address, len, access)?);
+        let is_settled = self.settled_at.load(Relaxed) == self.worker().unsettlings.load(Relaxed);
         // SAFETY: the window holds the whole region.
-        self.worker().engine_at_once()?.is_settled(self.link()).then(|| unsafe { start.add(offset) })
+        is_settled.then(|| unsafe { start.add(offset) })
+    }
+
+    /// Asks the engine whether mapped memory may be accessed, and remembers a yes until the worker is next unsettled.
+    #[inline(always)]
+    fn is_settled(&self) -> bool {
+        let is_settled = self.worker().engine().is_settled(self.link());
+        if is_settled {
+            self.settled_at.store(self.worker().unsettlings.load(Relaxed), Relaxed);
+        }
+        is_settled
     }
 
     /// Does what [`Endpoint::put_short`] would, if that is only a few stores. It needs no [`Worker::serialized`].
@@ -61,9 +73,9 @@ impl Endpoint {
             return Ok(true);
         }
         let mapped = key.check(address, data.len(), Access::WRITE)?;
-        let mut engine = self.worker().engine();
-        let Some(place) = mapped.filter(|_| engine.is_settled(self.link())) else {
-            return Ok(engine.put_short(self.link(), Remote { address, region: key.id() }, data));
+        let Some(place) = mapped.filter(|_| self.is_settled()) else {
+            self.worker().unsettle();
+            return Ok(self.worker().engine().put_short(self.link(), Remote { address, region: key.id() }, data));
         };
         // SAFETY: the place has been checked.
         unsafe { store(data, place) };
@@ -92,7 +104,7 @@ impl Endpoint {
         if done != Ok(false) {
             return done.err().unwrap_or(Status::OK);
         }
-        self.wait_for_room();
+        self.prepare_to_post();
         let envelope = Envelope::Put { address, region: key.id().into() };
         // SAFETY: the caller's promise.
         self.post(
@@ -114,14 +126,14 @@ impl Endpoint {
             Ok(mapped) => mapped,
         };
         if let (Some(place), Sink::Bytes(to)) = (mapped, &sink)
-            && self.worker().engine().is_settled(self.link())
+            && self.is_settled()
         {
             // SAFETY: the place has been checked, and the caller promises the rest.
             unsafe { ptr::copy(place.as_ptr(), to.as_ptr().cast(), len) };
             fence(Ordering::Acquire);
             return Status::OK;
         }
-        self.wait_for_room();
+        self.prepare_to_post();
         request.expect(Pattern { tag: 0, mask: 0 }, sink);
         request.accept(TagInfo { tag: 0, len });
         self.worker().engine().get(self.link(), Remote { address, region: key.id() }, len, request)
@@ -149,12 +161,12 @@ impl Endpoint {
         }
         match key.check(address, len, Access::all()) {
             Err(status) => return status,
-            Ok(Some(place)) if self.worker().engine().is_settled(self.link()) => {
+            Ok(Some(place)) if self.is_settled() => {
                 // SAFETY: the place has been checked, and the caller promises the rest.
                 unsafe { atomic.apply(place, fetch.map(|(to, _)| to)) };
                 return Status::OK;
             }
-            Ok(_) => self.wait_for_room(),
+            Ok(_) => self.prepare_to_post(),
         }
         let request = fetch.map(|(to, request)| {
             request.expect(Pattern { tag: 0, mask: 0 }, Sink::Bytes(NonNull::slice_from_raw_parts(to, len)));
@@ -166,9 +178,11 @@ impl Endpoint {
             .post_word(self.link(), WordOp::atomic(atomic, Remote { address, region: key.id() }, request))
     }
 
-    /// Holds back a caller that posts faster than the peer takes, and never waits for anything.
+    /// Comes before each operation that is posted. Holds back a caller that posts faster than the peer takes, and
+    /// never waits for anything.
     #[inline]
-    fn wait_for_room(&self) {
+    fn prepare_to_post(&self) {
+        self.worker().unsettle();
         while self.worker().engine().is_backed_up(self.link()) {
             if self.worker().progress_without_callbacks() == 0 {
                 std::thread::yield_now();
@@ -178,6 +192,12 @@ impl Endpoint {
 }
 
 impl Worker {
+    /// Sends the next access to mapped memory by way of the engine. The worker is serialized.
+    #[inline(always)]
+    pub(super) fn unsettle(&self) {
+        self.unsettlings.store(self.unsettlings.load(Relaxed) + 1, Relaxed);
+    }
+
     /// Orders later puts and atomics after earlier ones to the same peer. Lanes and mapped memory keep that order
     /// among themselves, so only the processor has to be told.
     pub fn fence(&self) {

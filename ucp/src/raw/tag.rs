@@ -37,12 +37,16 @@ impl Endpoint {
     /// Does what [`Endpoint::send_short`] would, if that is only a few stores. It needs no [`Worker::serialized`].
     #[inline(always)]
     pub fn send_tiny(&self, tag: u64, data: &[u8]) -> bool {
+        self.send_tiny_frame(Frame { kind: kind::TAG, word: tag, payload: data })
+    }
+
+    /// It makes no call, so its caller saves few registers. That counts: a sender's stores queue up behind the one
+    /// that waits for the ring's line.
+    #[inline(always)]
+    pub(super) fn send_tiny_frame(&self, frame: Frame<'_>) -> bool {
         let Some(mut engine) = self.worker().engine_at_once() else { return false };
-        let frame = Frame { kind: kind::TAG, word: tag, payload: data };
-        engine
-            .node
-            .link(self.link())
-            .is_some_and(|link| data.len() < link.state.short_below && link.lane.send_tiny(frame))
+        let link = engine.node.link(self.link());
+        link.is_some_and(|link| frame.payload.len() < link.state.short_below && link.lane.send_tiny(frame))
     }
 
     /// Sends `data` if that needs no request. If this returns `false`, nothing was sent.

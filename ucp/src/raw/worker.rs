@@ -6,6 +6,7 @@
 use std::cell::RefCell;
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 use rucx_ucs::biased_lock::BiasedLock;
 use rucx_ucs::fork::Process;
@@ -52,6 +53,8 @@ pub struct Worker {
     pub(super) handlers: RefCell<Handlers>,
     pub(super) listeners: RefCell<Listeners>,
     pub(super) alarm: Option<Arc<Alarm>>,
+    /// Changes with each event after which mapped memory may not be accessed until the engine has been asked.
+    pub(super) unsettlings: AtomicU64,
     process: Process,
 }
 
@@ -69,6 +72,7 @@ impl Worker {
             pool,
             layout,
             handlers: RefCell::default(),
+            unsettlings: 1.into(),
             process: Process::current(),
         };
         let alarm = may_sleep.then(|| worker.engine().node.new_alarm()).transpose()?;

@@ -13,7 +13,7 @@ use crate::Frame;
 const FULL_BATCH: u64 = 128 << 10;
 /// No more frames are taken while this much is held, or this much has been copied.
 const MAX_HELD: u64 = 1 << 20;
-const MAX_COPIED: usize = 128 << 10;
+const MAX_COPIED: usize = 512 << 10;
 const MAX_PIECES_IN_WRITE: usize = 256;
 
 #[derive(Clone, Copy)]
