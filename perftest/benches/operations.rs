@@ -4,7 +4,9 @@
 // `criterion_group!` makes a public function.
 #![allow(missing_docs)]
 
+use std::cell::Cell;
 use std::hint::black_box;
+use std::rc::Rc;
 use std::time::Instant;
 
 use criterion::measurement::WallTime;
@@ -71,8 +73,15 @@ fn tagged(group: &mut Group, endpoint: &Endpoint, receiver: &Worker) {
 }
 
 fn active(group: &mut Group, endpoint: &Endpoint, receiver: &Worker) {
-    let (send, inbox) = (ActiveSend::default(), receiver.inbox(0));
-    time(group, "am/borrowed", || endpoint.send_active(send, DATA).map(|()| inbox.wait()).unwrap());
+    let (send, arrived) = (ActiveSend::default(), Rc::new(Cell::new(false)));
+    let theirs = Rc::clone(&arrived);
+    receiver.set_handler(0, move |_, _| theirs.set(true));
+    time(group, "am/borrowed", || {
+        endpoint.send_active(send, DATA).unwrap();
+        receiver.progress_until(|| arrived.take());
+    });
+    let inbox = receiver.inbox(0);
+    time(group, "am/inbox", || endpoint.send_active(send, DATA).map(|()| inbox.wait()).unwrap());
     time_async(group, "am/async", receiver, async || {
         endpoint.start_send_active(send, DATA).await.0.unwrap();
         inbox.next().await

@@ -142,6 +142,10 @@ impl RemoteKey {
     pub fn fetch<W: Word>(&self, offset: usize, atomic: Atomic<W>) -> Result<W> {
         let (address, mut old) = (self.word_address::<W>(offset)?, W::default());
         let place = NonNull::from(&mut old).cast();
+        // SAFETY: `old` has the atomic's width.
+        if unsafe { self.endpoint().raw().atomic_at_once(atomic.raw(), address, self.raw(), Some(place)) } {
+            return Ok(old);
+        }
         // SAFETY: `complete` outlasts the request, and `old` has the atomic's width and lives for longer.
         let post = |request| unsafe {
             self.endpoint().raw().atomic(atomic.raw(), address, self.raw(), Some((place, request)))

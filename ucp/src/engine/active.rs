@@ -33,9 +33,11 @@ pub struct ShortBytes {
 impl ShortBytes {
     const CAPACITY: usize = 63;
 
+    #[inline(always)]
     pub(crate) fn copy_of(data: &[u8]) -> Option<Self> {
         let mut bytes = [0; Self::CAPACITY];
-        bytes.get_mut(..data.len())?.copy_from_slice(data);
+        // SAFETY: the room is as long as the data, and our own.
+        unsafe { arch::copy(data, bytes.get_mut(..data.len())?.as_mut_ptr()) };
         Some(Self { bytes, len: data.len() as u8 })
     }
 }

@@ -149,7 +149,8 @@ impl Engine {
             unexpected: Unexpected::default(),
             events: VecDeque::new(),
             due: Vec::new(),
-            turn: 1,
+            // About to wrap, so that every test crosses that.
+            turn: u32::MAX - 1000,
             short_arrivals: VecDeque::new(),
             on_async_thread: false,
             posting: None,

@@ -26,6 +26,9 @@ impl Key {
     }
 }
 
+/// About to wrap, so that every test crosses that.
+const FIRST_GENERATION: u32 = u32::MAX - 2;
+
 struct Entry<T> {
     generation: u32,
     value: Option<T>,
@@ -47,7 +50,7 @@ impl<T> Slab<T> {
     /// Stores `value`.
     pub fn insert(&mut self, value: T) -> Key {
         let index = self.vacant.pop().unwrap_or_else(|| {
-            self.entries.push(Entry { generation: 1, value: None });
+            self.entries.push(Entry { generation: FIRST_GENERATION, value: None });
             u32::try_from(self.entries.len() - 1).expect("fewer than 2^32 values are alive")
         });
         let entry = &mut self.entries[index as usize];

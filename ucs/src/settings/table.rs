@@ -113,6 +113,10 @@ settings! {
     /// How many keepalive probes go unanswered before the peer counts as lost. `inf` turns keepalive off.
     TCP_KEEPCNT(KEEPALIVE_COUNT, Context) tcp_keepcnt: u32 = 10;
 
+    /// How long a transport may have work outstanding and make no headway before that is logged,
+    /// rounded up to whole seconds. `inf` turns stall reports off. Only rucx has this setting.
+    STALL_TIMEOUT(KEEPALIVE_INTERVAL, Context) stall_timeout: Duration = Duration::from_secs(60);
+
     /// The least severe messages that are logged. `diag` is the same as `info`, and the levels
     /// after `trace` are the same as `trace`.
     LOG_LEVEL(LOG_LEVEL, Process) log_level: LogLevel = LogLevel::Warn;

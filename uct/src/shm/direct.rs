@@ -103,7 +103,9 @@ impl Direct {
     /// # Safety
     /// The sides outlive the result.
     pub(super) unsafe fn new(ours: &Side, theirs: &Side, owner: Owner) -> Self {
-        Self { ours: ours.into(), theirs: theirs.into(), owner, open: [None; SHARES], generation: 0 }
+        // About to wrap, so that every test crosses that.
+        let generation = MAX_GENERATION - 2;
+        Self { ours: ours.into(), theirs: theirs.into(), owner, open: [None; SHARES], generation }
     }
 
     pub(super) fn ours(&self) -> &Side {

@@ -231,6 +231,12 @@ impl Writer {
         }
     }
 
+    /// How many bytes the reader has not released. Across the end of a lap it counts the unused rest too.
+    pub fn unread(&self) -> usize {
+        let reader = self.reader();
+        if reader <= self.at { self.at - reader } else { self.capacity.saturating_sub(reader) + self.at.max(1) }
+    }
+
     /// Changes with every record.
     pub fn position(&self) -> usize {
         self.at

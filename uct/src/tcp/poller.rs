@@ -52,7 +52,7 @@ impl TcpPoller {
             writers: Vec::new(),
             last: None,
             streak: 0,
-            calls: 0,
+            calls: u32::MAX - 1000,
         })
     }
 
