@@ -208,7 +208,7 @@ pub(super) const KEEPALIVE_INTERVAL: Syntax<Duration> = Syntax {
     show: |time| format!("{}s", time.as_secs_f64()),
 };
 
-pub(super) const KEEPALIVE_IDLE: Syntax<Option<Duration>> = Syntax {
+pub(super) const SECONDS_OR_NEVER: Syntax<Option<Duration>> = Syntax {
     expects: KEEPALIVE_INTERVAL.expects,
     parse: |text| (KEEPALIVE_INTERVAL.parse)(text).map(|time| Some(time).filter(|&time| time != Duration::MAX)),
     show: |time| time.as_ref().map_or_else(|| "inf".to_owned(), KEEPALIVE_INTERVAL.show),

@@ -105,7 +105,7 @@ settings! {
 
     /// How long a connection is silent before the first keepalive probe, rounded up to whole
     /// seconds. `inf` turns keepalive off.
-    TCP_KEEPIDLE(KEEPALIVE_IDLE, Context) tcp_keepidle: Option<Duration> = Some(Duration::from_secs(10));
+    TCP_KEEPIDLE(SECONDS_OR_NEVER, Context) tcp_keepidle: Option<Duration> = Some(Duration::from_secs(10));
 
     /// The time between keepalive probes, rounded up to whole seconds. `inf` turns keepalive off.
     TCP_KEEPINTVL(KEEPALIVE_INTERVAL, Context) tcp_keepintvl: Duration = Duration::from_secs(2);
@@ -115,7 +115,7 @@ settings! {
 
     /// How long a transport may have work outstanding and make no headway before that is logged,
     /// rounded up to whole seconds. `inf` turns stall reports off. Only rucx has this setting.
-    STALL_TIMEOUT(KEEPALIVE_INTERVAL, Context) stall_timeout: Duration = Duration::from_secs(60);
+    STALL_TIMEOUT(SECONDS_OR_NEVER, Context) stall_timeout: Option<Duration> = Some(Duration::from_secs(60));
 
     /// The least severe messages that are logged. `diag` is the same as `info`, and the levels
     /// after `trace` are the same as `trace`.
