@@ -1,18 +1,7 @@
 /* Every rank talks to every other, with small and large messages, then takes a ticket by RMA unless given --no-rma. */
-#include <mpi.h>
-#include <stdio.h>
+#include "check.h"
 #include <stdlib.h>
 #include <string.h>
-
-static int me, ranks;
-
-#define CHECK(condition) \
-    do { \
-        if (!(condition)) { \
-            printf("rank %d line %d: %s\n", me, __LINE__, #condition); \
-            MPI_Abort(MPI_COMM_WORLD, 1); \
-        } \
-    } while (0)
 
 static void all_to_all(int block)
 {
@@ -51,16 +40,12 @@ static void take_ticket(void)
 
 int main(int argc, char **argv)
 {
-    MPI_Init(&argc, &argv);
-    MPI_Comm_rank(MPI_COMM_WORLD, &me);
-    MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+    begin(&argc, &argv);
     for (int block = 1; block <= 1 << 14; block <<= 7)
         all_to_all(block);
     for (int round = 0; round < 100; round++)
         CHECK(sum_over_ranks(round) == round * ranks);
     if (argc < 2 || strcmp(argv[1], "--no-rma") != 0)
         take_ticket();
-    MPI_Finalize();
-    if (me == 0)
-        printf("%d ranks agree\n", ranks);
+    end();
 }

@@ -80,7 +80,14 @@ class SuiteRun:
         return wrong and f"{wrong} ({self.log})"
 
     def case(self, name: str, launcher: Launcher, argv: Command, expect: str = "", limit: int = TIMEOUT) -> None:
-        wrong = self.job(launcher, argv, limit=limit)
+        self.judge(name, self.job(launcher, argv, limit=limit), expect)
+
+    def refusal(self, name: str, launcher: Launcher, argv: Command, reason: str) -> None:
+        """A job that must fail by itself, and print the reason."""
+        wrong = self.job(launcher, argv) or f"the job succeeded ({self.log})"
+        self.judge(name, "" if wrong.startswith("exit status 1 ") else wrong, reason)
+
+    def judge(self, name: str, wrong: str, expect: str) -> None:
         if not wrong and not re.search(expect, output := self.log.read_text(errors="replace")):
             wrong = f"output lacks {expect!r}: {output[-300:]}"
         self.record(name, "failed" if wrong else "passed", wrong)

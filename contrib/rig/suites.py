@@ -3,7 +3,8 @@
 import os
 import re
 import tempfile
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
@@ -15,10 +16,13 @@ from .suite_run import TIMEOUT, Launcher, SuiteRun
 
 PYTHON = OMPI / "bin/python"
 SELF_STARTED_PAIR = Launcher([], 2)
+PAIRWISE = {"coll_tuned_use_dynamic_rules": "1", "coll_tuned_alltoallv_algorithm": "pairwise"}
+LAZY_WIRE_UP = {"pmix_base_async_modex": "1", "mpi_add_procs_cutoff": "0", "pmix_base_collect_data": "0"}
 
 
-def ompi(ranks: int, launcher: str = "mpiexec") -> Launcher:
-    return Launcher([OMPI / "bin" / launcher, "-n", str(ranks), *OVERSUBSCRIBE], ranks)
+def ompi(ranks: int, launcher: str = "mpiexec", mca: Mapping[str, str] = {}) -> Launcher:
+    options = [word for name, value in mca.items() for word in ("--mca", name, value)]
+    return Launcher([OMPI / "bin" / launcher, "-n", str(ranks), *OVERSUBSCRIBE, *options], ranks)
 
 
 def mpich(ranks: int) -> Launcher:
@@ -92,6 +96,32 @@ def scale(run: SuiteRun) -> None:
         run.case(name, launcher, ["./scale"], expect=f"{ranks} ranks agree", limit=TIMEOUT * 3)
 
 
+def users(run: SuiteRun) -> None:
+    """Jobs of the kinds that have hung, crashed or died in silence for UCX's users."""
+    seed = os.environ.get("SEED", "1")
+    jobs = [
+        "hello 8 rc",
+        "hello 8 dc_mlx5,ud",
+        "alltoallv 8 10000",
+        "alltoallv 280 20",
+        "reduce 3 2056",
+        "reduce 144 8",
+    ]
+    for name in run.select(jobs):
+        program, ranks, argument = name.split()
+        compile_mpi(OMPI, [f"{program}.c"], run.tmp / program)
+        began, agreed = time.monotonic(), f"{ranks} ranks agree"
+        if program == "hello":
+            reason = f"rucx ERROR .*UCX_TLS={argument}\\b.*no transport"
+            run.refusal(name, ompi(int(ranks)), [f"UCX_TLS={argument}", "./hello"], reason)
+        elif program == "alltoallv":
+            launcher = ompi(int(ranks), mca=PAIRWISE | LAZY_WIRE_UP)
+            run.case(f"{name} with SEED={seed}", launcher, ["./alltoallv", argument, seed], agreed, TIMEOUT * 20)
+        else:
+            run.case(name, ompi(int(ranks)), ["./reduce", argument], agreed, TIMEOUT * 20)
+        print(f"{name}: {time.monotonic() - began:.0f} s", flush=True)
+
+
 def iodemo(run: SuiteRun) -> None:
     for name in run.select(combinations(["-d 8:4096", "-d 1:1048576"], ["", "-A"], ["", "-z", "-k 4096"])):
         port = str(13370 + run.jobs)  # stock listeners cannot take a port that was just used
@@ -124,6 +154,7 @@ SUITES = {
     "ucc": Suite(ucc, ["ucc", "tag"], "mpi4py"),
     "shmem": Suite(shmem, ["rma", "amo"]),
     "scale": Suite(scale, ["tag"]),
+    "users": Suite(users, ["tag"]),
     "iodemo": Suite(iodemo, ["tag", "am"], listens=True),
     "ucxx": Suite(ucxx, ["tag", "am"], "ucxx", listens=True),
     **{
