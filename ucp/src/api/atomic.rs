@@ -5,11 +5,12 @@ use std::pin::Pin;
 use std::ptr::NonNull;
 use std::task::{Context, Poll};
 
-use super::operation::{CONSUMED, Operation};
+use super::RemoteKey;
+use super::attempt::Attempt;
+use super::operation::Operation;
 use super::region::check_alignment;
-use super::{Endpoint, RemoteKey};
 use crate::raw::{self, AtomicOp, Request, Width};
-use crate::{Access, Error, Result, Status};
+use crate::{Access, Result};
 
 /// `u32` or `u64`.
 pub trait Word: sealed::Word {}
@@ -63,39 +64,26 @@ impl<W: Word> Atomic<W> {
 
 /// An atomic whose old value is on its way. Await it, or [`wait`](Self::wait). If it is dropped, it goes on.
 #[must_use = "RemoteKey::post does without the old value"]
-pub struct Fetching<W>(State, PhantomData<W>);
-
-enum State {
-    Refused(Option<Error>),
-    /// The old value lands in the request's client area, which a dropped operation keeps until it has ended.
-    Posted(Operation<()>, Endpoint),
-}
+pub struct Fetching<W>(Attempt<()>, PhantomData<W>);
 
 impl<W: Word> Fetching<W> {
     /// Whether [`wait`](Self::wait) would return at once. This makes no progress.
     #[inline(always)]
     pub fn is_done(&self) -> bool {
-        match &self.0 {
-            State::Refused(_) => true,
-            State::Posted(operation, _) => operation.is_done(),
-        }
+        self.0.is_done()
     }
 
     /// Makes progress until the atomic has been applied, and gives the word's old value.
     #[inline(always)]
     pub fn wait(self) -> Result<W> {
-        match self.0 {
-            State::Refused(error) => Err(error.expect(CONSUMED)),
-            State::Posted(operation, endpoint) => {
-                Self::old_value(endpoint.worker().await_request(operation.request()), operation.request(), &endpoint)
-            }
-        }
+        self.0.wait(Self::old_value).0
     }
 
+    /// It lands in the request's client area, which a dropped operation keeps until it has ended.
     #[inline(always)]
-    fn old_value(status: Status, request: Request, endpoint: &Endpoint) -> Result<W> {
-        // SAFETY: the caller's operation still has the request, and an atomic that succeeds writes the word there.
-        endpoint.explain(status).map(|()| unsafe { request.handle().cast::<W>().read_unaligned() })
+    fn old_value(request: Request) -> W {
+        // SAFETY: the attempt still has the request, and an atomic that succeeds writes the word there.
+        unsafe { request.handle().cast::<W>().read_unaligned() }
     }
 }
 
@@ -104,12 +92,7 @@ impl<W: Word> Future for Fetching<W> {
 
     #[inline(always)]
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<W>> {
-        match &mut self.0 {
-            State::Refused(error) => Poll::Ready(Err(error.take().expect(CONSUMED))),
-            State::Posted(operation, endpoint) => {
-                operation.poll(context).map(|(status, ..)| Self::old_value(status, operation.request(), endpoint))
-            }
-        }
+        self.0.poll(context, Self::old_value).map(|(result, ())| result)
     }
 }
 
@@ -159,14 +142,14 @@ impl RemoteKey {
     pub fn start_fetch<W: Word>(&self, offset: usize, atomic: Atomic<W>) -> Fetching<W> {
         let (endpoint, address) = match self.word_address::<W>(offset) {
             Ok(address) => (self.endpoint(), address),
-            Err(error) => return Fetching(State::Refused(Some(error)), PhantomData),
+            Err(error) => return Fetching(Attempt::Refused(Some((error, ()))), PhantomData),
         };
         // SAFETY: every worker's requests have a client area of one word, which is not null and lives as they do.
         let operation = Operation::start(endpoint.worker(), (), |(), request| unsafe {
             let place = NonNull::new_unchecked(request.handle().cast());
             endpoint.raw().atomic(atomic.raw(), address, self.raw(), Some((place, request)))
         });
-        Fetching(State::Posted(operation, endpoint.clone()), PhantomData)
+        Fetching(Attempt::Posted(operation, endpoint.clone()), PhantomData)
     }
 
     #[inline(always)]

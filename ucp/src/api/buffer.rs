@@ -3,6 +3,8 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
+use super::Part;
+
 /// Bytes that a [`Sending`](crate::Sending) can own.
 ///
 /// # Safety
@@ -35,9 +37,18 @@ macro_rules! send_buffers {
 
 // Not `Box<[u8]>`: moving a box invalidates the pointers into it. It becomes a `Vec` for free.
 send_buffers!(Vec<u8>, String, Rc<[u8]>, Arc<[u8]>, &'static [u8], &'static str);
+send_buffers!(Part, Rc<Part>, Arc<Part>);
 
 // SAFETY: the bytes are on the heap, and belong to the vector alone.
 unsafe impl ReceiveBuffer for Vec<u8> {
+    #[inline(always)]
+    fn room(&mut self) -> &mut [u8] {
+        self
+    }
+}
+
+// SAFETY: the bytes are on the heap, and no other part has them.
+unsafe impl ReceiveBuffer for Part {
     #[inline(always)]
     fn room(&mut self) -> &mut [u8] {
         self

@@ -6,6 +6,7 @@
 
 mod active;
 mod atomic;
+mod attempt;
 mod buffer;
 mod detached;
 mod driver;
@@ -17,6 +18,7 @@ mod listener;
 #[cfg(feature = "tokio")]
 mod on_tokio;
 mod operation;
+mod part;
 mod payload;
 mod pieces;
 mod reading;
@@ -37,6 +39,7 @@ pub use flush::Flushing;
 pub use inbox::{Inbox, Letter};
 pub use key::RemoteKey;
 pub use listener::{Client, ClientOptions, Listener};
+pub use part::Part;
 pub use payload::Payload;
 pub use pieces::{Gather, Pieces, Scatter};
 pub use reading::Reading;

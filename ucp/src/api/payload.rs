@@ -92,7 +92,7 @@ impl Payload {
 impl Drop for Payload {
     fn drop(&mut self) {
         match self.data.take() {
-            None | Some(Data::Active(ActivePayload::Bytes(_))) => {}
+            None | Some(Data::Active(ActivePayload::Bytes(_) | ActivePayload::Short(_))) => {}
             Some(Data::Active(ActivePayload::Offered(offered))) => self.worker.raw().decline(offered, Status::OK),
             // A receive with no room discards the message and releases its sender.
             Some(tagged) => {

@@ -3,9 +3,10 @@
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use super::operation::{CONSUMED, Operation};
+use super::attempt::Attempt;
+use super::operation::Operation;
 use super::{Endpoint, Scatter};
-use crate::raw::{Request, Sink, TagInfo};
+use crate::raw::{Request, Sink};
 use crate::{Result, Status};
 
 /// A get or a stream receive that owns its buffer. Await it, or [`wait`](Self::wait).
@@ -21,29 +22,20 @@ use crate::{Result, Status};
 /// }
 /// ```
 #[must_use = "dropping it discards what it reads"]
-pub struct Reading<B: 'static>(State<B>);
-
-enum State<B: 'static> {
-    Refused(Option<(Result<usize>, B)>),
-    Posted(Operation<B>, Origin),
-}
-
-struct Origin {
-    endpoint: Endpoint,
+pub struct Reading<B: 'static> {
+    attempt: Attempt<B>,
     /// Known beforehand for a get, whose request need not report it.
     len: Option<usize>,
 }
 
-impl Origin {
-    #[inline(always)]
-    fn outcome<B>(&self, (status, info, buffer): (Status, TagInfo, B)) -> (Result<usize>, B) {
-        (self.endpoint.explain(status).map(|()| self.len.unwrap_or(info.len)), buffer)
-    }
+#[inline(always)]
+fn bytes_read(len: Option<usize>) -> impl FnOnce(Request) -> usize {
+    move |request| len.unwrap_or(request.info().len)
 }
 
 impl<B: Scatter> Reading<B> {
     pub(super) fn refused(error: crate::Error, buffer: B) -> Self {
-        Self(State::Refused(Some((Err(error), buffer))))
+        Self { attempt: Attempt::Refused(Some((error, buffer))), len: None }
     }
 
     /// `post` starts a read on `endpoint`. Its sink is left to it until the request completes.
@@ -55,39 +47,28 @@ impl<B: Scatter> Reading<B> {
         post: impl FnOnce(Sink, Request) -> Status,
     ) -> Self {
         let operation = Operation::start_filling(endpoint.worker(), buffer, post);
-        Self(State::Posted(operation, Origin { endpoint: endpoint.clone(), len }))
+        Self { attempt: Attempt::Posted(operation, endpoint.clone()), len }
     }
 
     /// Whether [`wait`](Self::wait) would return at once. This makes no progress.
     #[inline(always)]
     pub fn is_done(&self) -> bool {
-        match &self.0 {
-            State::Refused(_) => true,
-            State::Posted(operation, _) => operation.is_done(),
-        }
+        self.attempt.is_done()
     }
 
     /// Makes progress until it has ended. Gives the number of bytes read, and the buffer, with those at its start.
     #[inline(always)]
     pub fn wait(self) -> (Result<usize>, B) {
-        match self.0 {
-            State::Refused(outcome) => outcome.expect(CONSUMED),
-            State::Posted(operation, origin) => origin.outcome(operation.wait()),
-        }
+        self.attempt.wait(bytes_read(self.len))
     }
 }
-
-/// The bytes of a buffer stay in place when it moves.
-impl<B> Unpin for Reading<B> {}
 
 impl<B: Scatter> Future for Reading<B> {
     type Output = (Result<usize>, B);
 
     #[inline(always)]
-    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        match &mut self.0 {
-            State::Refused(outcome) => Poll::Ready(outcome.take().expect(CONSUMED)),
-            State::Posted(operation, origin) => operation.poll(context).map(|ended| origin.outcome(ended)),
-        }
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        let Self { attempt, len } = self.get_mut();
+        attempt.poll(context, bytes_read(*len))
     }
 }

@@ -12,6 +12,9 @@ use crate::{Access, Context, Error, Result, Status};
 ///
 /// Dropping it waits for the accesses that have begun. Later ones fail.
 ///
+/// Accesses that race on the same bytes are outside Rust's memory model if their widths differ, or if one is a peer's
+/// put or get. Where a race is meant, use atomics of one width on all sides.
+///
 /// ```
 /// # use rucx_ucp::{Access, Context, Region, Settings, Worker};
 /// # let mut settings = Settings::default();
