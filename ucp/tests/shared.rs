@@ -7,9 +7,11 @@ use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::Duration;
 
-use common::context;
+use common::{context, context_over, isolated};
+use rstest::rstest;
+use rucx_gtest::{Tl, network_tests};
 use rucx_ucp::shared::Worker;
-use rucx_ucp::{Access, ActiveSend, Atomic, Region, Status};
+use rucx_ucp::{Access, ActiveSend, Atomic, ClientOptions, Region, Status};
 
 const THREADS: u8 = 4;
 const ROUNDS: u8 = 20;
@@ -107,4 +109,31 @@ fn another_thread_may_cancel_a_receive_and_free_its_worker() {
     let receiving = Worker::new(&context()).unwrap().start_receive(7, vec![0; 8]);
     let (result, _) = thread::spawn(|| receiving.cancel().wait()).join().unwrap();
     assert_eq!(result.unwrap_err().status, Status::CANCELED);
+}
+
+network_tests! {
+    #[rstest]
+    fn threads_accept_from_one_listener_while_others_connect(#[values(Tl::Shm, Tl::Tcp)] transport: Tl) {
+        isolated(|| {
+            let [server, client] = [(); 2].map(|()| Worker::new(&context_over(transport)).unwrap());
+            let listener = server.listen("127.0.0.1:0".parse().unwrap()).unwrap();
+            on_threads(2 * THREADS, move |index| {
+                if index < THREADS {
+                    let visitor = listener.wait();
+                    let (id, from) = (visitor.id(), visitor.address());
+                    let endpoint = server.accept(visitor).unwrap();
+                    assert_eq!(endpoint.sockets(), Some((listener.address(), from)));
+                    assert_eq!(endpoint.start_stream_receive_exact(vec![0]).wait().1, [id as u8]);
+                    endpoint.start_stream_send(vec![id as u8; 100_000]).wait().0.unwrap();
+                    server.progress_until(|| endpoint.failure().is_some());
+                } else {
+                    let options = ClientOptions { id: index.into(), from: None };
+                    let endpoint = client.connect_to(listener.address(), options).unwrap();
+                    endpoint.start_stream_send(vec![index]).wait().0.unwrap();
+                    assert!(endpoint.start_stream_receive_exact(vec![0; 100_000]).wait().1 == [index; 100_000]);
+                    assert_eq!(endpoint.transport(), transport.name());
+                }
+            });
+        });
+    }
 }
