@@ -48,6 +48,8 @@ pub struct Side {
     pub context: Context,
     pub role: Role,
     pub sleeps: bool,
+    /// Whether it waits for one-sided operations without making progress.
+    pub is_away: bool,
     /// The first error on a shared worker. That outlives a thread, so the peer would not see the thread go.
     pub failure: Arc<OnceLock<String>>,
 }
@@ -62,8 +64,9 @@ pub struct Links {
 
 impl Links {
     pub fn new(context: &Context, params: &Params, role: Role) -> Result<Self> {
+        let is_away = params.target_is_away && role == Role::Responder;
         Ok(Self {
-            side: Side { context: context.clone(), role, sleeps: params.sleeps, failure: Arc::default() },
+            side: Side { context: context.clone(), role, sleeps: params.sleeps, is_away, failure: Arc::default() },
             waiting: if params.wakeup || params.sleeps { Waiting::Sleep } else { Waiting::Poll },
             shared: params.shares_worker.then(|| shared::Worker::new(context)).transpose()?,
             opened: AtomicU16::new(0),

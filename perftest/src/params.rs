@@ -1,5 +1,7 @@
 //! The tests that exist, and the parameters that both sides of one share.
 
+use std::ops::Range;
+
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
 use rucx_ucp::ActiveSend;
@@ -80,6 +82,8 @@ pub struct Params {
     pub test: Test,
     /// Of a message's pieces.
     pub sizes: Vec<usize>,
+    /// From the start of one piece to that of the next. With zero, they adjoin.
+    pub stride: usize,
     /// For sending and for receiving.
     pub layouts: [Layout; 2],
     pub header_size: usize,
@@ -90,6 +94,8 @@ pub struct Params {
     pub threads: usize,
     /// Whether the threads of a side have one worker between them.
     pub shares_worker: bool,
+    /// Whether the target of one-sided operations makes no progress while they come.
+    pub target_is_away: bool,
     pub wildcard: bool,
     pub unexpected: bool,
     pub takes_stream_data: bool,
@@ -104,6 +110,7 @@ impl Params {
         Self {
             test,
             sizes: vec![8],
+            stride: 0,
             layouts: [Layout::Contig; 2],
             header_size: 0,
             iterations: 1_000_000,
@@ -111,6 +118,7 @@ impl Params {
             window: test.default_window().unwrap_or(1),
             threads: 1,
             shares_worker: false,
+            target_is_away: false,
             wildcard: false,
             unexpected: false,
             takes_stream_data: false,
@@ -122,6 +130,19 @@ impl Params {
     /// Of a whole message.
     pub fn size(&self) -> usize {
         self.sizes.iter().fold(0, |sum, &size| sum.saturating_add(size))
+    }
+
+    /// Where the pieces lie in their buffer.
+    pub fn places(&self) -> impl Iterator<Item = Range<usize>> {
+        self.sizes.iter().scan(0, |next: &mut usize, &size| {
+            let start = std::mem::replace(next, next.saturating_add(self.stride.max(size)));
+            Some(start..start.saturating_add(size))
+        })
+    }
+
+    /// The length of a buffer that is in pieces, with the gaps between them.
+    pub fn extent(&self) -> usize {
+        self.places().last().map_or(0, |last| last.end)
     }
 
     /// Whether this host can run the test. Both sides ask, before they allocate anything.
@@ -138,6 +159,11 @@ impl Params {
         // No test has more than five buffers of a long message on a thread.
         let max_size = system.totalram as usize / 6 * system.mem_unit as usize / threads;
         ensure!(size <= max_size, "-s {size} is too large for this host's memory; use at most {max_size}");
+        if self.stride > 0 {
+            let (stride, longest) = (self.stride, self.sizes.iter().max().unwrap_or(&0));
+            ensure!(stride >= *longest, "-i {stride} would overlap the pieces; use at least {longest}");
+            ensure!(self.extent() <= max_size, "-i {stride} is too large for this host's memory; lower it");
+        }
         if test.kind.is_atomic() {
             ensure!(size == 4 || size == 8, "an atomic cannot have {size} bytes; use -s 4 or -s 8");
             ensure!(self.layouts == [Layout::Contig; 2], "an atomic cannot be in pieces; leave out -D iov");
@@ -145,5 +171,17 @@ impl Params {
         let needs_a_byte = test.kind == Kind::Stream || (test.kind == Kind::Put && test.pattern == Pattern::PingPong);
         ensure!(size > 0 || !needs_a_byte, "this test cannot tell when an empty message has arrived; use -s 1 or more");
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pieces_adjoin_or_start_a_stride_apart() {
+        let params = |stride| Params { sizes: vec![2, 0, 5], stride, ..Params::new(Test::named("tag_bw").unwrap()) };
+        assert_eq!(params(0).places().collect::<Vec<_>>(), [0..2, 2..2, 2..7]);
+        assert_eq!(params(8).places().collect::<Vec<_>>(), [0..2, 8..8, 16..21]);
     }
 }

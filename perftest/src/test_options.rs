@@ -63,13 +63,17 @@ pub struct TestOptions {
     /// The layout, contig or iov, for sending, and after a comma for receiving [default: contig]
     #[arg(short = 'D', value_name = "LAYOUT", value_parser = layouts)]
     layouts: Option<[Layout; 2]>,
+    /// With -D iov, the distance from the start of one piece to that of the next [default: they adjoin]
+    #[arg(short = 'i', value_name = "SIZE", value_parser = size)]
+    stride: Option<usize>,
+    /// In one-sided tests, the server makes no progress, as if it were computing
+    #[arg(short = 'o')]
+    target_is_away: bool,
     /// The kind of memory: host
     #[arg(short)]
     memory: Option<String>,
 
     // UCX's flags for what rucx cannot do.
-    #[arg(short = 'z', hide = true)]
-    registered: bool,
     #[arg(short = 'a', hide = true)]
     accelerator: Option<String>,
     #[arg(short = 'K', hide = true)]
@@ -88,12 +92,10 @@ pub struct TestOptions {
     device: Option<String>,
     #[arg(short = 'A', hide = true)]
     async_mode: Option<String>,
-    #[arg(short = 'o', hide = true)]
-    one_sided: bool,
+    #[arg(short = 'z', hide = true)]
+    registered: bool,
     #[arg(short = 'B', hide = true)]
     map_nonblocking: bool,
-    #[arg(short = 'i', hide = true)]
-    iov_stride: Option<usize>,
     #[arg(short = 'L', hide = true)]
     device_level: Option<String>,
     #[arg(short = 'F', hide = true)]
@@ -110,10 +112,14 @@ impl TestOptions {
         }
         let test = last(layers, |layer| layer.test).context("no test is chosen; add -t, as in -t tag_lat")?;
         let default = Params::new(test);
+        let layouts = last(layers, |layer| layer.layouts).unwrap_or(default.layouts);
         let params = Params {
             test,
             sizes: last(layers, |layer| layer.sizes.clone()).map_or(default.sizes, |sizes| sizes.0),
-            layouts: last(layers, |layer| layer.layouts).unwrap_or(default.layouts),
+            stride: last(layers, |layer| layer.stride)
+                .filter(|_| layouts.contains(&Layout::Iov))
+                .unwrap_or(default.stride),
+            layouts,
             header_size: last(layers, |layer| layer.header_size).unwrap_or(default.header_size),
             iterations: match last(layers, |layer| layer.iterations) {
                 Some(0) => u64::MAX,
@@ -123,6 +129,7 @@ impl TestOptions {
             window: last(layers, |layer| layer.window).filter(|&count| count > 0).unwrap_or(default.window),
             threads: last(layers, |layer| layer.threads).unwrap_or(default.threads),
             shares_worker: last(layers, |layer| layer.thread_mode.as_deref()) == Some("multi"),
+            target_is_away: test.kind.is_one_sided() && layers.iter().any(|layer| layer.target_is_away),
             wildcard: layers.iter().any(|layer| layer.wildcard),
             unexpected: layers.iter().any(|layer| layer.unexpected),
             takes_stream_data: last(layers, |layer| layer.stream_mode.as_deref()) == Some("recv_data"),
@@ -140,7 +147,6 @@ impl TestOptions {
             bail!("-m {memory} is not supported; use -m host");
         }
         let missing = [
-            ('z', self.registered, "memory handles for local buffers"),
             ('a', self.accelerator.is_some(), "accelerators"),
             ('K', self.mad_port.is_some(), "set-up over InfiniBand management datagrams"),
             ('g', self.daemon_local.is_some(), "offload daemons"),
@@ -159,9 +165,8 @@ impl TestOptions {
             ('x', self.transport.is_some(), "; UCX_TLS chooses their transport"),
             ('d', self.device.is_some(), "; UCX_NET_DEVICES chooses their device"),
             ('A', self.async_mode.is_some(), ""),
-            ('o', self.one_sided, "; the server always makes progress"),
+            ('z', self.registered, "; shm and tcp use buffers without registering them"),
             ('B', self.map_nonblocking, ""),
-            ('i', self.iov_stride.is_some(), "; each piece is allocated by itself"),
             ('L', self.device_level.is_some(), ""),
             ('F', self.device_window.is_some(), ""),
             ('Y', self.device_channel.is_some(), ""),

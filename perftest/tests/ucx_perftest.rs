@@ -50,6 +50,9 @@ const ATOMICS: &str = "ucp_add ucp_fadd ucp_swap ucp_cswap";
 #[case::unexpected(&[MESSAGES, BYTES], "-U -C -r recv_data -s 3000", 40)]
 #[case::long(&[MESSAGES, BYTES], "-s 1m -w 0 -H 8", 40)]
 #[case::pieces(&[MESSAGES, BYTES], "-D iov,iov -s 16,0,40k:3", 40)]
+#[case::strided(&[MESSAGES, BYTES], "-D iov,iov -s 16,0,40k:3 -i 64k", 40)]
+#[case::target_away(&[MESSAGES, BYTES, ATOMICS], "-o", 40)]
+#[case::targets_away(&[BYTES, ATOMICS], "-o -T 2 -M multi", 80)]
 #[case::gathered(&[MESSAGES, BYTES], "-D iov -s 1,2", 40)]
 #[cfg_attr(no_private_network, ignore = "this user cannot make a network namespace")]
 fn every_test_runs_in_every_mode(
@@ -125,7 +128,10 @@ fn a_bad_batch_line_is_named_before_anything_runs(#[case] file: &str, #[case] me
 #[case("-l -t put_lat", "tests of its transport layer are not supported", 2)]
 #[case("-l -t tag_lat -s 8:5000", "give 1 to 4096 pieces", 2)]
 #[case("-l -t tag_lat -s 99999999g", "too large for this host's memory", 1)]
-#[case("-l -t tag_lat -z", "-z is not supported", 1)]
+#[case("-l -t tag_lat -a cuda", "-a is not supported", 1)]
+#[case("-l -t tag_lat -n 1 -z", "-z has no effect on these tests; shm and tcp", 0)]
+#[case("-l -t tag_lat -D iov -s 8,16 -i 12", "-i 12 would overlap the pieces; use at least 16", 1)]
+#[case("-l -t tag_lat -D iov -s 8:4096 -i 99999999g", "too large for this host's memory", 1)]
 #[case("-l -t tag_lat -T 0", "-T 0 is out of range", 1)]
 #[case("-l -t tag_lat -D zcopy", "use contig or iov", 2)]
 #[case("-l -t ucp_add -D iov", "an atomic cannot be in pieces", 1)]
@@ -146,7 +152,7 @@ fn what_cannot_be_done_is_said(#[case] arguments: &str, #[case] message: &str, #
 #[cfg_attr(no_private_network, ignore = "this user cannot make a network namespace")]
 fn a_killed_side_ends_the_other(
     #[values("shm", "tcp")] transport: &str,
-    #[values("tag_lat", "tag_bw -s 1m", "ucp_put_lat", "stream_lat -E sleep")] test: &str,
+    #[values("tag_lat", "tag_bw -s 1m", "ucp_put_lat", "ucp_fadd -o", "stream_lat -E sleep")] test: &str,
     #[values("client", "server")] victim: &str,
 ) {
     // The first interim line shows that the traffic flows.
@@ -183,7 +189,7 @@ fn the_server_checks_what_it_is_sent(#[case] writer: &str, #[case] message: &str
 fn start(size: u64, window: u64) -> String {
     let fixed = r#""test":{"kind":"Tag","pattern":"Stream"},"iterations":1,"warm_up":0,"wildcard":false"#;
     let modes = r#""unexpected":false,"takes_stream_data":false,"wakeup":false,"sleeps":false,"threads":1,"shares_worker":false"#;
-    let layout = r#""layouts":["Contig","Contig"],"header_size":0"#;
+    let layout = r#""layouts":["Contig","Contig"],"header_size":0,"stride":0,"target_is_away":false"#;
     let params = format!(r#"{{{fixed},{modes},{layout},"sizes":[{size}],"window":{window}}}"#);
     format!(r#"echo '{{"Start":{{"params":{params},"address":[1,2]}}}}'"#)
 }

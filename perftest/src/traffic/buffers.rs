@@ -3,9 +3,9 @@
 use std::collections::VecDeque;
 
 use anyhow::{Result, ensure};
-use rucx_ucp::{Gather, Pieces, Scatter};
+use rucx_ucp::{Gather, Part, Pieces, Scatter};
 
-use super::api::{Bytes, Sendable, Sending};
+use super::api::{Counted, Sendable, Sending};
 use super::link::Link;
 use crate::params::Params;
 
@@ -24,43 +24,48 @@ pub fn contents(params: &Params) -> Vec<u8> {
 }
 
 pub trait Message: Gather + Clone + Sendable {
-    fn new(bytes: &[u8], sizes: &[usize]) -> Self;
+    fn new(bytes: &[u8], params: &Params) -> Self;
 }
 
-impl Message for Bytes {
-    fn new(bytes: &[u8], _: &[usize]) -> Self {
+impl Message for Counted<[u8]> {
+    fn new(bytes: &[u8], _: &Params) -> Self {
         bytes.into()
     }
 }
 
-impl Message for Pieces<Bytes> {
-    fn new(mut bytes: &[u8], sizes: &[usize]) -> Self {
-        Self(sizes.iter().map(|&size| bytes.split_off(..size).expect("the sizes add up").into()).collect())
+impl Message for Pieces<Counted<Part>> {
+    fn new(mut bytes: &[u8], params: &Params) -> Self {
+        let fill = |mut part: Part| {
+            let len = part.len();
+            part.copy_from_slice(bytes.split_off(..len).expect("the sizes add up"));
+            part.into()
+        };
+        Self(<Pieces<Part> as Room>::new(params).0.into_iter().map(fill).collect())
     }
 }
 
 pub trait Room: Scatter + Send {
-    fn new(sizes: &[usize]) -> Self;
-    fn pieces(&mut self) -> &mut [Vec<u8>];
+    fn new(params: &Params) -> Self;
+    fn pieces(&mut self) -> impl Iterator<Item = &mut [u8]>;
 }
 
 impl Room for Vec<u8> {
-    fn new(sizes: &[usize]) -> Self {
-        vec![0; sizes.iter().sum()]
+    fn new(params: &Params) -> Self {
+        vec![0; params.size()]
     }
 
-    fn pieces(&mut self) -> &mut [Vec<u8>] {
-        std::slice::from_mut(self)
+    fn pieces(&mut self) -> impl Iterator<Item = &mut [u8]> {
+        std::iter::once(&mut self[..])
     }
 }
 
-impl Room for Pieces<Vec<u8>> {
-    fn new(sizes: &[usize]) -> Self {
-        Self(sizes.iter().map(|&size| vec![0; size]).collect())
+impl Room for Pieces<Part> {
+    fn new(params: &Params) -> Self {
+        Self::cut(vec![0; params.extent()], params.places()).expect("the places ascend")
     }
 
-    fn pieces(&mut self) -> &mut [Vec<u8>] {
-        &mut self.0
+    fn pieces(&mut self) -> impl Iterator<Item = &mut [u8]> {
+        self.0.iter_mut().map(|part| &mut part[..])
     }
 }
 
@@ -74,7 +79,7 @@ pub struct Sends<'a, M: Message> {
 
 impl<'a, M: Message> Sends<'a, M> {
     pub fn new(link: &'a Link, params: &Params) -> Self {
-        let message = M::new(&contents(params), &params.sizes);
+        let message = M::new(&contents(params), params);
         Self { link, message, window: params.window, incomplete: VecDeque::new() }
     }
 
@@ -116,8 +121,8 @@ pub struct Rooms<R> {
 
 impl<R: Room> Rooms<R> {
     pub fn new(params: &Params) -> Self {
-        let count = (RECEIVE_BYTES / params.size().max(1)).max(2).min(params.window);
-        let wiped = (0..count).map(|_| R::new(&params.sizes)).collect();
+        let count = (RECEIVE_BYTES / params.extent().max(1)).max(2).min(params.window);
+        let wiped = (0..count).map(|_| R::new(params)).collect();
         Self { size: params.size(), count, filled: Vec::new(), wiped }
     }
 
@@ -136,9 +141,9 @@ impl<R: Room> Rooms<R> {
 
     pub fn check_and_wipe(&mut self) -> Result<()> {
         for mut room in self.filled.drain(..) {
-            let is_intact = room.pieces().iter().flatten().copied().eq((0..self.size).map(byte_at));
+            let is_intact = room.pieces().flatten().map(|byte| *byte).eq((0..self.size).map(byte_at));
             ensure!(is_intact, "a message of {} bytes arrived damaged; {FAULT}", self.size);
-            room.pieces().iter_mut().for_each(|piece| piece.fill(0));
+            room.pieces().for_each(|piece| piece.fill(0));
             self.wiped.push(room);
         }
         Ok(())

@@ -12,6 +12,15 @@ use crate::pattern::Rounds;
 /// of the processor.
 const POLLS_PER_CHECK: u32 = 256;
 
+/// How to pass the time.
+#[derive(Clone, Copy, PartialEq)]
+enum Meanwhile {
+    Poll,
+    Sleep,
+    /// The async thread has to do all the work.
+    StayAway,
+}
+
 pub struct Link {
     pub endpoint: Endpoint,
     pub side: Side,
@@ -35,7 +44,7 @@ impl Link {
     /// Makes progress until `attempt` gives something, or the peer is lost.
     #[inline(always)]
     pub fn wait_for<T>(&self, attempt: impl FnMut() -> Option<T>) -> Result<T> {
-        self.wait(self.side.sleeps, attempt)
+        self.wait(if self.side.sleeps { Meanwhile::Sleep } else { Meanwhile::Poll }, attempt)
     }
 
     #[inline(always)]
@@ -43,14 +52,15 @@ impl Link {
         self.wait_for(|| condition().then_some(()))
     }
 
-    /// For a condition that would not end a sleep.
+    /// For the effect of a one-sided operation, which would not end a sleep.
     #[inline(always)]
     pub fn poll_until(&self, mut condition: impl FnMut() -> bool) -> Result<()> {
-        self.wait(false, || condition().then_some(()))
+        self.wait(if self.side.is_away { Meanwhile::StayAway } else { Meanwhile::Poll }, || condition().then_some(()))
     }
 
     #[inline(always)]
-    fn wait<T>(&self, sleeps: bool, mut attempt: impl FnMut() -> Option<T>) -> Result<T> {
+    fn wait<T>(&self, meanwhile: Meanwhile, mut attempt: impl FnMut() -> Option<T>) -> Result<T> {
+        let sleeps = meanwhile == Meanwhile::Sleep;
         let (patience, mut idle) = (if sleeps { 1 } else { POLLS_PER_CHECK }, 0);
         loop {
             if let Some(found) = attempt() {
@@ -67,7 +77,7 @@ impl Link {
                     None => std::thread::yield_now(),
                 }
             }
-            idle = if self.worker().progress() { 0 } else { idle + 1 };
+            idle = if meanwhile != Meanwhile::StayAway && self.worker().progress() { 0 } else { idle + 1 };
         }
     }
 

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 pub mod on_own_worker {
     mod active;
     mod atomic;
+    mod away;
     mod buffers;
     mod choice;
     mod get;
@@ -25,7 +26,7 @@ pub mod on_own_worker {
 
         pub use rucx_ucp::{Endpoint, Fetching, Inbox, Reading, Receiving, RemoteKey, Sending, Worker};
 
-        pub type Bytes = std::rc::Rc<[u8]>;
+        pub type Counted<T> = std::rc::Rc<T>;
 
         pub fn sleep(worker: &Worker) -> anyhow::Result<()> {
             Ok(worker.sleep()?)
@@ -38,6 +39,7 @@ pub mod on_own_worker {
 pub mod on_shared_worker {
     mod active;
     mod atomic;
+    mod away;
     mod buffers;
     mod choice;
     mod get;
@@ -54,7 +56,7 @@ pub mod on_shared_worker {
 
         pub use rucx_ucp::shared::*;
 
-        pub type Bytes = std::sync::Arc<[u8]>;
+        pub type Counted<T> = std::sync::Arc<T>;
 
         pub fn sleep(_: &Worker) -> anyhow::Result<()> {
             anyhow::bail!(crate::params::SHARED_CANNOT_SLEEP)
@@ -95,6 +97,10 @@ impl Kind {
     /// Whether an operation ends only with the target's answer.
     pub fn fetches(self) -> bool {
         matches!(self, Self::Get | Self::FetchAndAdd | Self::Swap | Self::CompareAndSwap)
+    }
+
+    pub fn is_one_sided(self) -> bool {
+        matches!(self, Self::Put | Self::Get) || self.is_atomic()
     }
 
     pub fn is_atomic(self) -> bool {

@@ -27,7 +27,7 @@ impl<'a, M: Message> Puts<'a, M> {
         let ((region, key), mut contents) = (link.swap_regions(params.size())?, contents(params));
         let other = (params.test.pattern == Pattern::PingPong).then(|| {
             turn_over(&mut contents);
-            M::new(&contents, &params.sizes)
+            M::new(&contents, params)
         });
         Ok(Self { link, region, key, sends: Sends::new(link, params), other, contents })
     }
