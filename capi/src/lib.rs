@@ -10,3 +10,6 @@ mod ucp;
 mod ucs;
 mod uct;
 mod unsupported;
+
+#[global_allocator]
+static ALLOCATOR: rucx_ucs::cushion::Allocator = rucx_ucs::cushion::Allocator;

@@ -62,17 +62,26 @@ case_groups! {
         atomic_contended
         atomic_older_forms
         burst_from_sleeping_sender
+        cancel_many_sends
+        cancel_send_before_connecting
+        cancel_send_to_absent_receiver
         churn_by_address
+        churn_by_listener
+        churn_of_workers
+        churn_without_traffic
         close_after_peer_left
         close_flushes_and_is_local
         close_force_needs_error_handling
         close_then_exit
         close_with_acknowledgement_queued
+        closed_endpoint_refused
         config_typos
         connect_after_messages_arrived
         connect_both_at_once
         connect_one_sided
         context_info_for_open_mpi
+        death_logged_once
+        death_while_away
         deep_queue_of_messages
         deep_queue_of_receives
         deprecated_nb
@@ -80,7 +89,11 @@ case_groups! {
         destroy_with_work_left_over
         dt_generic_cancel
         dt_generic_unexpected
+        exit_is_no_death
+        failing_exit_is_a_death
         flood_bounded
+        flood_of_atomics
+        flood_of_puts
         flush_amid_gets
         flush_endpoint
         flush_worker
@@ -90,6 +103,8 @@ case_groups! {
         invalid_buffers
         key_damaged
         key_pointer
+        kill_during_one_sided
+        kill_during_receive
         kill_one_of_two_senders
         kill_receiver
         kill_receiver_default
@@ -117,6 +132,12 @@ case_groups! {
         no_libc_patching
         no_signal_handlers
         open_mpi_memory_events
+        out_of_descriptors_accepting
+        out_of_descriptors_dialing
+        out_of_mappings
+        out_of_memory_flooded
+        out_of_memory_posting
+        out_of_memory_sending
         put_immediate
         query_endpoint
         query_performance
@@ -138,7 +159,16 @@ case_groups! {
         rma_permissions
         seccomp_no_cma
         seccomp_one_side
+        sleeping_server_rests
+        stall_of_connection
+        stall_of_data
+        stall_of_flood
+        stall_of_flush
+        stall_of_listener
+        stall_of_offer
         stock_address_refused
+        stopped_peer_lives
+        strangers_yield_descriptors
         stream_before_endpoint
         stream_bytes
         stream_cancel
@@ -149,8 +179,10 @@ case_groups! {
         stream_poll
         stream_waitall
         stream_whole_elements
+        tag_cancel_send
         tag_over_2gib
         tag_over_4gib
+        thousand_peers
         threads_active_messages
         threads_one_sided
         threads_one_worker
@@ -158,6 +190,7 @@ case_groups! {
         threads_single
         threads_streams
         unexpected_budget
+        waiting_is_no_stall
         wakeup_blocked_sender
         wakeup_external_set
         wakeup_new_client
@@ -189,6 +222,8 @@ case_groups! {
         am_datatypes
         am_headers
         am_order
+        cancel_send_after_probe
+        cancel_send_in_order
         close_force_cancels_sends
         connect_to_self
         dt_generic_cuts
@@ -236,6 +271,9 @@ case_groups! {
         over tcp: Tcp
     ) {
         net_only_address
+        silent_host_busy
+        silent_host_closed_window
+        silent_host_idle
         tcp_port_range
     }
 
@@ -269,14 +307,6 @@ case_groups! {
     ) {
         listener_ipv6
         tcp_ipv6_only
-    }
-
-    // To enable one, move it to `cases`, or to `containers` if its table says ISOLATED.
-    mod not_enabled(
-        #[ignore = "needs a feature that rucx does not have yet"]
-        over shm: Shm, tcp: Tcp
-    ) {
-        tag_cancel_send
     }
 
     mod timed(

@@ -25,10 +25,12 @@
 //! ```
 
 mod api;
+mod census;
 mod context;
 mod engine;
 mod matching;
 pub mod raw;
+pub mod snapshot;
 
 pub use api::*;
 pub use context::Context;

@@ -162,6 +162,15 @@ impl Watch {
 
     /// Starts to watch `fd`, which must stay open as long as the result lives.
     pub fn new(fd: BorrowedFd<'_>, handler: Handler) -> Result<Self> {
+        Self::for_events(fd, Self::ONCE, handler)
+    }
+
+    /// Like [`Watch::new`], but each new input is reported, with no need to rearm.
+    pub fn on_each_change(fd: BorrowedFd<'_>, handler: Handler) -> Result<Self> {
+        Self::for_events(fd, EventFlags::IN | EventFlags::ET, handler)
+    }
+
+    fn for_events(fd: BorrowedFd<'_>, events: EventFlags, handler: Handler) -> Result<Self> {
         let failed = |cause| Error::os("watch a worker from the async thread", cause);
         let thread = Thread::current()?;
         let flags = TimerfdFlags::CLOEXEC | TimerfdFlags::NONBLOCK;
@@ -171,7 +180,7 @@ impl Watch {
         let epoll = &watch.thread.shared.epoll;
         let timer_event = EventData::new_u64(key.to_bits() | TIMER_BIT);
         epoll::add(epoll, &watch.timer, timer_event, EventFlags::IN).map_err(failed)?;
-        epoll::add(epoll, fd, EventData::new_u64(key.to_bits()), Self::ONCE).map_err(failed)?;
+        epoll::add(epoll, fd, EventData::new_u64(key.to_bits()), events).map_err(failed)?;
         Ok(watch)
     }
 

@@ -11,17 +11,19 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, compiler_fence};
 use std::time::Instant;
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 
 use crate::fence::{ProcessFence, STORES_SETTLE};
+
+/// Holds since when the detour has been permanent.
+type Loan = Mutex<Option<Instant>>;
 
 /// See the [module](self).
 #[repr(C)]
 pub struct Lendable<T> {
     inside: AtomicBool,
     detour: AtomicBool,
-    /// Since when the detour has been permanent.
-    loan: Mutex<Option<Instant>>,
+    loan: Loan,
     value: UnsafeCell<T>,
 }
 
@@ -75,18 +77,28 @@ impl<T> Lendable<T> {
 
     /// Runs `work` on the value, unless the owner is using it.
     pub fn try_borrow<R>(&self, work: impl FnOnce(&mut T) -> R) -> Option<R> {
-        self.lend(false, work)
+        self.lend(Mutex::try_lock, || false, work)
     }
 
     /// Runs `work` on the value once the owner is not using it. An owner that has entered must not call this.
     pub fn borrow<R>(&self, work: impl FnOnce(&mut T) -> R) -> R {
-        self.lend(true, work).expect("a patient borrower gets its turn")
+        self.lend(|loan| Some(loan.lock()), || true, work).expect("a patient borrower gets its turn")
     }
 
-    fn lend<R>(&self, patient: bool, work: impl FnOnce(&mut T) -> R) -> Option<R> {
+    /// Like [`Lendable::borrow`], but gives up at `deadline`.
+    pub fn borrow_by<R>(&self, deadline: Instant, work: impl FnOnce(&mut T) -> R) -> Option<R> {
+        self.lend(|loan| loan.try_lock_until(deadline), || Instant::now() < deadline, work)
+    }
+
+    fn lend<'a, R>(
+        &'a self,
+        lock: impl FnOnce(&'a Loan) -> Option<MutexGuard<'a, Option<Instant>>>,
+        is_patient: impl Fn() -> bool,
+        work: impl FnOnce(&mut T) -> R,
+    ) -> Option<R> {
         // Before the lock, so that the owner is not held up for it.
         let fence = ProcessFence::prepare();
-        let mut permanent_since = if patient { self.loan.lock() } else { self.loan.try_lock()? };
+        let mut permanent_since = lock(&self.loan)?;
         self.detour.store(true, SeqCst);
         if permanent_since.is_none() && !fence.run() {
             *permanent_since = Some(Instant::now());
@@ -94,7 +106,7 @@ impl<T> Lendable<T> {
         let is_free =
             || permanent_since.is_none_or(|since| since.elapsed() > STORES_SETTLE) && !self.inside.load(Acquire);
         let mut free = is_free();
-        while patient && !free {
+        while !free && is_patient() {
             std::thread::yield_now();
             free = is_free();
         }

@@ -4,6 +4,7 @@ pub mod arch;
 pub mod async_thread;
 pub mod biased_lock;
 pub mod callback_queue;
+pub mod cushion;
 mod fence;
 pub mod fork;
 pub mod lend;

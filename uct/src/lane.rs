@@ -11,6 +11,26 @@ use crate::{Frame, MAX_KIND};
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Ticket(u64);
 
+/// What a lane has carried, and how full it is.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Gauges {
+    /// Since it opened.
+    pub frames_sent: u64,
+    /// Likewise.
+    pub frames_received: u64,
+    /// The bytes that we have sent and that are still in our memory.
+    pub backlog: usize,
+    /// How many of those there may be.
+    pub capacity: usize,
+}
+
+impl Gauges {
+    /// Changes whenever anything moves.
+    pub fn pulse(&self) -> u64 {
+        (self.frames_sent + self.frames_received) << 24 ^ self.backlog as u64
+    }
+}
+
 /// A reliable, ordered channel of frames to one peer. Any send may find it full, and is then tried again later.
 #[derive(Default)]
 pub struct Lane(pub(crate) Kind);
@@ -174,6 +194,15 @@ impl Lane {
     pub fn nudge(&self) {
         if let Kind::Shm(lane) = &self.0 {
             lane.nudge();
+        }
+    }
+
+    /// For reports.
+    pub fn gauges(&self) -> Gauges {
+        match &self.0 {
+            Kind::Shut => Gauges::default(),
+            Kind::Shm(lane) => lane.gauges(),
+            Kind::Tcp(lane) => lane.gauges(),
         }
     }
 

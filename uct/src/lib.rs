@@ -15,9 +15,9 @@ mod sleep;
 mod tcp;
 
 pub use address::{Address, Identity, Reach, WorkerId};
-pub use connect::{Introduction, News, Visitor};
+pub use connect::{Introduction, News, Visitor, peer_of_our_user};
 pub use frame::{Flow, Frame, Handler, MAX_KIND, Receiver};
-pub use lane::{Lane, Ticket};
+pub use lane::{Gauges, Lane, Ticket};
 pub use link::{End, Link, LinkId};
 pub use node::Node;
 pub use resources::{Resource, Resources};

@@ -33,6 +33,11 @@ impl<T> Link<T> {
         self.peer.id().0 != 0
     }
 
+    /// Whether nobody has begun to connect it.
+    pub fn is_dormant(&self) -> bool {
+        self.address.is_some()
+    }
+
     /// Who is at the other end.
     pub fn peer(&self) -> &Identity {
         &self.peer
@@ -74,6 +79,9 @@ impl Fault {
             Self::Farewell => (Status::CONNECTION_RESET, "has destroyed its worker".into()),
             Self::HungUp | Self::Broken(Errno::CONNRESET | Errno::PIPE) => {
                 (Status::CONNECTION_RESET, "has died, or exited without destroying its worker; see its output".into())
+            }
+            Self::Broken(Errno::FAULT) => {
+                (Status::INVALID_ADDR, "is cut off, since a buffer of ours was not valid memory; check it".into())
             }
             Self::Broken(cause) => {
                 (Status::ENDPOINT_TIMEOUT, format!("no longer answers: {cause}; check that host and the network to it"))

@@ -19,7 +19,7 @@ use crate::link::Fault;
 use crate::shm::{Doorbell, ShmPoller};
 use crate::tcp::{self, TcpPoller};
 use crate::{
-    Address, Alarm, End, Handler, Identity, Lane, Link, LinkId, Locator, Resources, Visitor, Window, WorkerId,
+    Address, Alarm, End, Handler, Identity, Lane, Link, LinkId, Locator, Resource, Resources, Visitor, Window, WorkerId,
 };
 
 /// Polls between two rounds of chores, when none of them is pressing.
@@ -92,6 +92,16 @@ impl<T: Default> Node<T> {
         self.links.get_mut(link)
     }
 
+    /// What `link` uses, or will try first.
+    pub fn resource_of(&self, link: LinkId) -> &Resource {
+        &self.connector.resources.list()[self.links[link].resource]
+    }
+
+    /// Whether a lane leads to another worker.
+    pub fn has_company(&self) -> bool {
+        self.shm.count() + self.tcp.count() > usize::from(self.has_own_lane)
+    }
+
     /// Whether more workers share memory with this one than the host has processors, so that they take turns.
     pub fn is_crowded(&self) -> bool {
         // SAFETY: the call has no requirements. The affinity mask would say 1 in a rank that is bound to a core.
@@ -144,9 +154,7 @@ impl<T: Default> Node<T> {
 
     /// Maps memory that the peer of `link` has allocated, if the link may use shared memory.
     pub fn open_window(&self, link: LinkId, locator: &Locator, len: usize) -> Option<Window> {
-        let resources = &self.connector.resources;
-        (resources.list()[self.links[link].resource].transport != "tcp")
-            .then(|| Window::open(locator, len, resources))?
+        (self.resource_of(link).transport != "tcp").then(|| Window::open(locator, len, &self.connector.resources))?
     }
 
     fn conclude(&mut self, Outcome { peer, lane }: Outcome, handler: &mut impl Handler<T>) {
@@ -208,10 +216,13 @@ impl<T: Default> Node<T> {
         handler.changed(id, &mut link.state);
     }
 
-    /// Drops a link that has ended, or that stands for a visit.
+    /// Drops a link that has ended, is dormant, or stands for a visit.
     pub fn forget(&mut self, link: LinkId) {
         let link = self.links.remove(link).expect("the link is in use");
-        assert!(link.end.is_some() || !link.has_peer());
+        if link.is_dormant() {
+            self.by_peer.remove(&link.peer.id());
+        }
+        assert!(link.end.is_some() || link.is_dormant() || !link.has_peer());
     }
 
     /// Closes every link in order, and returns their states. The node must not be polled afterwards.
@@ -391,6 +402,16 @@ impl<T: Default> Node<T> {
         }
     }
 
+    /// Breaks the lanes to hosts that have gone silent. Call it once a second.
+    pub fn end_silent_links(&mut self) {
+        let Some(limit) = tcp::silence::limit(&self.connector.resources.settings) else { return };
+        for link in self.links.values_mut() {
+            if let (Kind::Tcp(lane), None) = (&mut link.lane.0, &link.end) {
+                lane.check_silence(limit);
+            }
+        }
+    }
+
     /// Has the descriptor report the next input from the network. Returns whether that is a change.
     pub fn rest(&mut self) -> bool {
         let changes = self.tcp.count() > 0 && !self.tcp.watched && self.tcp.drop_favourite(&self.links);
@@ -442,6 +463,11 @@ impl<T: Default> Node<T> {
         if self.links.get(link).is_some() {
             self.end(link, End { error, orderly: false }, handler);
         }
+    }
+
+    /// A link to nobody, which has ended so.
+    pub fn dead_end(&mut self, end: End) -> LinkId {
+        self.links.insert(Link { end: Some(Box::new(end)), ..Link::new(Identity::new_zeroed()) })
     }
 
     /// A link to the peer of `link` that has ended so, while `link` itself goes on.

@@ -18,6 +18,7 @@ pub struct Context {
     pub core: rucx_ucp::Context,
     pub layout: RequestLayout,
     pub may_sleep: bool,
+    pub sender_mask: u64,
     /// The transport and the device of each resource. `ucp_ep_query` hands them out.
     pub resource_names: Vec<[CString; 2]>,
     /// By handle. What is left here is unmapped with the context.
@@ -59,6 +60,8 @@ impl Context {
             core,
             layout,
             may_sleep,
+            // SAFETY: the caller's promise.
+            sender_mask: unsafe { field!(params.tag_sender_mask if UCP_PARAM_FIELD_TAG_SENDER_MASK) }.unwrap_or(0),
             resource_names,
             regions: Mutex::default(),
             name: name.unwrap_or("rucx".into()).into(),

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use libc::FILE;
 use rucx_ucp::raw::{Endpoint, ErrorHandler};
-use rucx_ucp::{Result, Status};
+use rucx_ucp::{Error, Result, Status};
 
 use super::context::Context;
 use super::operation::{self, Operation, on_sent};
@@ -206,7 +206,9 @@ unsafe fn close(ep: ucp_ep_h, force: bool, operation: Operation) -> ucs_status_p
         worker.serialized(|| {
             Rc::increment_strong_count(ep.cast::<Endpoint>());
             let endpoint = Rc::from_raw(ep.cast::<Endpoint>());
-            if force && !endpoint.handles_errors() {
+            if endpoint.is_closed() {
+                return status_ptr(logged(Error::new(Status::NOT_CONNECTED, "an endpoint was closed twice")));
+            } else if force && !endpoint.handles_errors() {
                 return status_ptr(logged(invalid(
                     "only an endpoint with UCP_ERR_HANDLING_MODE_PEER can be closed by force",
                 )));

@@ -95,6 +95,7 @@ pub extern "C" fn ucp_request_alloc(worker: ucp_worker_h) -> *mut c_void {
 }
 
 /// Cancels a tag receive that has not matched, or a stream receive that has got nothing yet.
+/// A tagged send ends as cancelled if no receive or probe has seen its message, and else as usual.
 ///
 /// # Safety
 /// UCX's rules.
@@ -102,7 +103,7 @@ pub extern "C" fn ucp_request_alloc(worker: ucp_worker_h) -> *mut c_void {
 pub unsafe extern "C" fn ucp_request_cancel(worker: ucp_worker_h, request: *mut c_void) {
     // SAFETY: the caller's promise.
     let (worker, request) = unsafe { (&Worker::from_handle(worker).core, Request::from_handle(request)) };
-    worker.serialized(|| worker.cancel(request));
+    worker.serialized(|| if request.is_receive() { worker.cancel(request) } else { worker.withdraw(request) });
 }
 
 /// # Safety

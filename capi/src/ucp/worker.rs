@@ -62,6 +62,7 @@ impl Worker {
             &shared.core,
             raw::Options { threads, may_sleep: shared.may_sleep, layout: shared.layout },
         )?;
+        core.set_sender_mask(shared.sender_mask);
         // SAFETY: the caller's promise.
         let client_id = unsafe {
             super::sleep::join_external_set(&core, params)?;

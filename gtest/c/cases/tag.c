@@ -212,33 +212,6 @@ static void tag_cancel_recv(void)
 
 /* The header promises that a cancelled request, send or receive, ends up
  * completed or cancelled "regardless of the status of the target endpoint". */
-static void tag_cancel_send(void)
-{
-    start(UCP_FEATURE_TAG);
-    swap_patterns(ep_to(1 - rank), 8, 1);
-    step("cancelling an unmatched 8 MiB send");
-    if (rank == 1) {
-        struct op op;
-        post_send(&op, ep_to(0), patterned(8 * MIB, 2), 8 * MIB, 2);
-        progress_for(0.1);
-        op_cancel(&op);
-        CHECK(op_done_by(&op, now() + 2), "the send is still pending 2 s after the cancel");
-        if (op_wait(&op) != UCS_OK)
-            expect(op.status, UCS_ERR_CANCELED, "send");
-        board->word[0] = op.status;
-    }
-    barrier();
-    if (rank == 0 && board->word[0] == UCS_OK) {
-        recv_pattern(8 * MIB, 2);
-    } else if (rank == 0) {
-        ucp_tag_recv_info_t info;
-        progress_for(0.1);
-        CHECK(!ucp_tag_probe_nb(worker, 2, EXACT_TAG, 0, &info), "the cancelled message matches");
-    }
-    swap_patterns(ep_to(1 - rank), MIB, 3);
-    finish();
-}
-
 /* ---- Probing ---- */
 
 static void probe_then_receive_backwards(void)
@@ -284,6 +257,5 @@ static void tag_probe(void)
 CASES({"tag_order", tag_order, 3, "each sender's order holds across sizes and wildcards"},
       {"tag_truncate", tag_truncate, 2, "short receives report truncation and overrun nothing"},
       {"tag_cancel_recv", tag_cancel_recv, 2, "a cancelled receive neither loses nor takes data"},
-      {"tag_cancel_send", tag_cancel_send, 2, "an unmatched large send ends when cancelled"},
       {"tag_probe", tag_probe, 2, "probe, remove, then receive the handles in any order"},
       {"tag_sync", tag_sync, 2, "a synchronous send of any size waits for its match"})

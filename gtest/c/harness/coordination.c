@@ -66,6 +66,24 @@ void kill_rank(int victim)
         usleep(1000);
 }
 
+void stop_rank(int victim)
+{
+    char path[64], state = 0;
+    snprintf(path, sizeof path, "/proc/%d/stat", board->rank[victim].pid);
+    CHECK_SYS(kill(board->rank[victim].pid, SIGSTOP) == 0);
+    while (state != 'T') {
+        usleep(1000);
+        FILE *file = fopen(path, "r");
+        CHECK_SYS(file && fscanf(file, "%*d %*s %c", &state) == 1);
+        fclose(file);
+    }
+}
+
+void continue_rank(int victim)
+{
+    CHECK_SYS(kill(board->rank[victim].pid, SIGCONT) == 0);
+}
+
 void sleep_until_killed(void)
 {
     for (;;)

@@ -81,3 +81,16 @@ int count_entries(const char *directory)
     closedir(listing);
     return count - 2; /* "." and ".." */
 }
+
+long memory_figure(const char *key)
+{
+    FILE *status = fopen("/proc/self/status", "r");
+    CHECK_SYS(status != NULL);
+    char line[256];
+    long kib = 0;
+    while (fgets(line, sizeof line, status))
+        if (strncmp(line, key, strlen(key)) == 0)
+            kib = atol(line + strlen(key));
+    fclose(status);
+    return kib * 1024;
+}

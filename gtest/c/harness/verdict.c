@@ -53,13 +53,21 @@ void capture_output(void)
               dup2(captured_output, STDERR_FILENO) >= 0);
 }
 
-void expect_output(const char *text)
+int count_output(const char *text)
 {
-    static char output[16 * KIB];
+    static char output[64 * KIB];
     fflush(NULL);
     ssize_t length = pread(captured_output, output, sizeof output - 1, 0);
     CHECK_SYS(length >= 0);
     output[length] = '\0';
-    CHECK(strstr(output, text), "no message mentions '%s'", text);
+    int count = 0;
+    for (char *rest = output; (rest = strstr(rest, text)); rest++)
+        count++;
+    return count;
+}
+
+void expect_output(const char *text)
+{
+    CHECK(count_output(text) > 0, "no message mentions '%s'", text);
     CHECK_SYS(ftruncate(captured_output, 0) == 0 && lseek(captured_output, 0, SEEK_SET) == 0);
 }

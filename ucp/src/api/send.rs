@@ -50,6 +50,27 @@ impl<B: Gather> Sending<B> {
         }
     }
 
+    /// Withdraws a tagged send, which then fails with [`Status::CANCELED`] and is never received. If a receive or a
+    /// probe has seen its message, or it needs neither in order to complete, it ends as usual instead.
+    ///
+    /// ```
+    /// # use rucx_ucp::{Context, Pattern, Settings, Status, Worker};
+    /// # let mut settings = Settings::default();
+    /// # settings.set("TLS", "sm,self")?;
+    /// # let worker = Worker::new(&Context::new(settings)?)?;
+    /// # let endpoint = worker.connect(&worker.address())?;
+    /// let (result, _buffer) = endpoint.start_send_sync(7, "unwanted".to_owned()).cancel().wait();
+    /// assert_eq!(result.unwrap_err().status, Status::CANCELED);
+    /// assert!(worker.peek(Pattern::ANY).is_none());
+    /// # Ok::<(), rucx_ucp::Error>(())
+    /// ```
+    pub fn cancel(self) -> Self {
+        if let State::Posted(operation, endpoint) = &self.0 {
+            endpoint.worker().raw().withdraw(operation.request());
+        }
+        self
+    }
+
     /// Makes progress until the send has ended, and gives the buffer back.
     #[inline(always)]
     pub fn wait(self) -> (Result<()>, B) {

@@ -5,17 +5,19 @@
 use std::mem::take;
 use std::time::{Duration, Instant};
 
-use rucx_uct::{Lane, Link, LinkId};
+use rucx_uct::{End, Lane, Link, LinkId};
 
 use super::inbound::{Inbound, Stage};
 use super::origin::Awaited;
 use super::peer::Job;
+use super::wire::{Control, kind};
 use super::{Engine, Event, Peer};
-use crate::Status;
 use crate::raw::Request;
+use crate::{Error, Status};
 
 /// How long a worker that is being destroyed waits for room to tell its peers that their messages have arrived.
 const LAST_CALL: Duration = Duration::from_secs(1);
+const MAX_DORMANT: usize = 256;
 
 impl Engine {
     /// Connects now, and has the endpoint `number` told when the link ends.
@@ -29,17 +31,28 @@ impl Engine {
         self.keep_watch();
     }
 
-    /// The status with which a new operation fails, if the link has ended.
+    /// The status with which a new operation fails, if the link has ended or memory is short.
     pub(super) fn refusal(&mut self, id: LinkId) -> Option<Status> {
-        let status = self.link(id).end()?.error.status;
+        let Some(status) = self.link(id).end().map(|end| end.error.status) else { return self.core.admit().err() };
         self.report(id, true);
         Some(status)
     }
 
-    /// Logs why a link has ended: once as an error if that has failed an operation that the program did not expect to.
-    fn report(&mut self, id: LinkId, failed_operation: bool) {
+    /// Fails a receive or a get that has not started.
+    #[cold]
+    pub(super) fn refuse(&mut self, request: Request, status: Status) -> Status {
+        if !request.scatters() {
+            return status;
+        }
+        // Its sink can be dropped only outside the engine.
+        self.core.events.push_back(Event::Complete(request, status));
+        Status::IN_PROGRESS
+    }
+
+    /// Logs why a link has ended: once as an error if it `matters`, and the program does not deal with it.
+    fn report(&mut self, id: LinkId, matters: bool) {
         let link = self.link(id);
-        let unexpected = failed_operation && !std::mem::replace(&mut link.state.failure_is_known, true);
+        let unexpected = matters && !std::mem::replace(&mut link.state.failure_is_known, true);
         if let Some(end) = link.end() {
             log::log!(if unexpected { log::Level::Error } else { log::Level::Debug }, "{}", end.error);
         }
@@ -55,6 +68,8 @@ impl Engine {
         if peer.wound_up {
             return 0;
         }
+
+        let is_death = lane.is_open() && !orderly && !peer.is_leaving && !peer.failure_is_known;
 
         // The peer may have finished its part just before it went.
         let (passed, stuck) =
@@ -107,7 +122,8 @@ impl Engine {
         *peer =
             Peer { endpoints, inlets, is_due, holds, failure_is_known, lost_data, wound_up: true, ..Peer::default() };
         peer.origin.fault = lost_data.then_some(status);
-        self.report(id, failed_operation);
+        let matters = failed_operation || (is_death && self.heart.has_room_for_death());
+        self.report(id, matters);
         self.forget_if_unused(id);
         1
     }
@@ -127,6 +143,45 @@ impl Engine {
         self.link(id).state.endpoints.remove(&number);
         self.drop_inlet(id, number);
         self.forget_if_unused(id);
+        self.limit_dormant_links(id);
+    }
+
+    /// Nothing would ever end a link that has not connected. Recent ones are kept, as they number their endpoints.
+    fn limit_dormant_links(&mut self, id: LinkId) {
+        let is_unused = |link: &&mut Link<Peer>| link.is_dormant() && link.state.endpoints.is_empty();
+        if let Some(link) = self.node.link(id).filter(is_unused)
+            && !std::mem::replace(&mut link.state.listed_as_dormant, true)
+        {
+            self.core.dormant.push_back(id);
+        }
+        if self.core.dormant.len() > MAX_DORMANT
+            && let Some(oldest) = self.core.dormant.pop_front()
+            && let Some(link) = self.node.link(oldest)
+        {
+            link.state.listed_as_dormant = false;
+            if is_unused(&link) {
+                self.node.forget(oldest);
+            }
+        }
+    }
+
+    /// The link for closed endpoints, on which every operation fails.
+    pub fn dead_end(&mut self) -> LinkId {
+        *self.core.dead_end.get_or_insert_with(|| {
+            let error = Error::new(Status::NOT_CONNECTED, "an endpoint was used after it was closed; create a new one");
+            let id = self.node.dead_end(End { error, orderly: false });
+            self.node.link(id).expect("it is new").state = Peer { wound_up: true, holds: 1, ..Peer::default() };
+            id
+        })
+    }
+
+    /// Tells each peer, if its lane has room, that the end of this process will be no death.
+    pub fn announce_exit(&mut self) {
+        for id in self.node.links().keys_where(|link| link.lane.is_open() && link.end().is_none()) {
+            let lane = &mut self.link(id).lane;
+            Control::new(kind::LEAVING, 0, 0).send(lane);
+            lane.push_out();
+        }
     }
 
     pub(super) fn drop_inlet(&mut self, id: LinkId, number: u32) {
@@ -162,7 +217,7 @@ impl Engine {
             direct.revoke_offers();
         }
         for key in sends {
-            link.state.controls.extend(self.core.outbound[key].abort_frame());
+            link.state.controls.extend(self.core.outbound[key].abort_frame(key));
             self.core.end_job(Job::Send(key), &mut link.state, status);
         }
         self.start(id);
@@ -201,7 +256,9 @@ impl Engine {
             .map(|receive| receive.request)
             .chain(matched)
             .chain(completed)
-            .chain(take(&mut core.posted).into_all());
-        (receives.collect(), (peers, outbound, events))
+            .chain(core.posted.iter())
+            .collect();
+        core.posted = Default::default();
+        (receives, (peers, outbound, events))
     }
 }

@@ -1,6 +1,6 @@
 //! Accounts for the payload that a worker holds because no receive, or no handler, has taken it yet.
 //!
-//! Past the budget, each peer that adds a tagged message is throttled: its messages then wait at the sender and cost
+//! Past the budget, or when memory is short, each peer that adds a tagged message is throttled: its messages then wait at the sender and cost
 //! only an envelope here. So later messages can still match, and a correct program cannot deadlock.
 
 use rucx_uct::LinkId;
@@ -39,6 +39,10 @@ impl Hoard {
         self.bytes = self.bytes.saturating_sub(cost);
     }
 
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
     pub fn budget(&self) -> usize {
         self.budget
     }
@@ -53,7 +57,10 @@ impl Core {
     /// Holds a tagged message of `len` bytes from `peer`.
     pub(super) fn hoard_from(&mut self, link: LinkId, peer: &mut Peer, len: usize) {
         self.hoard.hold(Hoard::cost(len));
-        if self.hoard.bytes > self.hoard.budget && !std::mem::replace(&mut peer.throttled, true) {
+        // Tiny messages cannot use up the cushion between two looks.
+        let is_worth_a_look = len > ENVELOPE || self.unexpected.len().is_multiple_of(1024);
+        let is_full = self.hoard.bytes > self.hoard.budget || (is_worth_a_look && self.admit().is_err());
+        if is_full && !std::mem::replace(&mut peer.throttled, true) {
             self.hoard.throttled.push(link);
             self.steer(link, peer, Control::new(kind::THROTTLE, 1, 0));
         }
@@ -63,11 +70,11 @@ impl Core {
 impl Engine {
     /// Lets the throttled peers go on, once half of the budget is free.
     pub(super) fn relax(&mut self) {
-        let hoard = &mut self.core.hoard;
-        if hoard.throttled.is_empty() || hoard.bytes > hoard.budget / 2 {
+        let hoard = &self.core.hoard;
+        if hoard.throttled.is_empty() || hoard.bytes > hoard.budget / 2 || self.core.admit().is_err() {
             return;
         }
-        for id in std::mem::take(&mut hoard.throttled) {
+        for id in std::mem::take(&mut self.core.hoard.throttled) {
             let Some(link) = self.node.link(id) else { continue };
             link.state.throttled = false;
             link.state.controls.push_back(Control::new(kind::THROTTLE, 0, 0));

@@ -37,6 +37,7 @@ impl Receiver for Inbox<'_> {
         if kind == kind::TAG
             && let Some(receive) = self.core.posted.take_next(word)
         {
+            self.peer.last_tag.set(word);
             return self.core.deliver(word, payload, receive);
         }
         other_frame(self.core, self.link, self.peer, kind, word, payload)
@@ -81,6 +82,8 @@ impl Inbox<'_> {
     fn control(&mut self, control: Control) -> Option<Flow> {
         match control.kind {
             kind::STREAM_IT | kind::SHARE_IT | kind::DONE => self.answer_to_offer(control)?,
+            kind::WITHDRAW => self.withdraw(control.word)?,
+            kind::LEAVING => self.peer.is_leaving = true,
             kind::ABORT => self.abort(control.word, control.status())?,
             kind::THROTTLE => self.peer.throttles_us = control.word != 0,
             kind::PAUSE => {

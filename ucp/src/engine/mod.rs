@@ -8,9 +8,11 @@ mod active;
 mod atomic;
 mod ending;
 mod flush;
+mod heartbeat;
 mod hoard;
 mod inbound;
 mod inbox;
+mod inspection;
 mod origin;
 mod outbound;
 mod partner;
@@ -23,6 +25,7 @@ mod stream;
 mod tag;
 mod target;
 mod wire;
+mod withdrawal;
 
 use std::collections::VecDeque;
 
@@ -32,17 +35,18 @@ use hashbrown::HashMap;
 pub use origin::{Remote, WordOp};
 pub use outbound::{Envelope, Outbound, Protocol};
 pub use peer::Peer;
-use rucx_ucs::arch;
 use rucx_ucs::async_thread::Cause;
 use rucx_ucs::callback_queue::CallbackQueue;
 use rucx_ucs::pool::Slab;
 use rucx_ucs::settings::{RndvScheme, Threshold};
+use rucx_ucs::{arch, cushion};
 use rucx_uct::{Frame, Link, LinkId, News, Node};
 pub use service::Shared;
 pub use stream::StreamReceive;
-pub use tag::Body;
+pub use tag::{Body, Waiting};
 pub use wire::{ActiveWord, MAX_ACTIVE_HEADER, kind};
 
+use self::heartbeat::Heart;
 use self::hoard::Hoard;
 use self::inbound::Inbound;
 use self::peer::Job;
@@ -72,6 +76,7 @@ pub struct Engine {
     pub node: Node<Peer>,
     pub core: Core,
     pace: Pace,
+    heart: Heart,
 }
 
 // SAFETY: the async thread is the only other one that gets the engine. It uses buffers and requests, which belong to
@@ -81,7 +86,17 @@ unsafe impl Send for Engine {}
 /// All that a frame may change, apart from its own link.
 pub struct Core {
     pub posted: Posted<Request>,
-    pub unexpected: Unexpected<Body>,
+    pub unexpected: Unexpected<Waiting>,
+    /// How many of those have been withdrawn since the queue was last cleared of them.
+    withdrawn: usize,
+    /// Seconds since the engine began, as of the last heartbeat. It stamps operations for `rucx stat`.
+    pub clock: u32,
+    /// The bits of a tag that tell its sender, likewise.
+    pub sender_mask: u64,
+    /// Links that never connected and have lost their last endpoint, oldest first.
+    dormant: VecDeque<LinkId>,
+    /// Where closed endpoints lead.
+    dead_end: Option<LinkId>,
     pub events: VecDeque<Event>,
     due: Vec<LinkId>,
     /// Kept apart, so that other events stay small.
@@ -126,6 +141,12 @@ impl Core {
         std::mem::replace(&mut peer.burst_turn, self.turn) != self.turn
     }
 
+    /// Succeeds if there is memory for one more operation, and for finishing all that we have.
+    #[inline]
+    pub fn admit(&self) -> Result<(), Status> {
+        cushion::secure(self.posted.len() + self.unexpected.len() + self.inbound.len() + self.outbound.len())
+    }
+
     fn make_due(&mut self, link: LinkId, peer: &mut Peer) {
         if !std::mem::replace(&mut peer.is_due, true) {
             self.due.push(link);
@@ -147,6 +168,11 @@ impl Engine {
         let core = Core {
             posted: Posted::default(),
             unexpected: Unexpected::default(),
+            withdrawn: 0,
+            clock: 0,
+            sender_mask: 0,
+            dormant: VecDeque::new(),
+            dead_end: None,
             events: VecDeque::new(),
             due: Vec::new(),
             // About to wrap, so that every test crosses that.
@@ -164,7 +190,8 @@ impl Engine {
             thresholds: settings.rndv_thresh,
             scheme: settings.rndv_scheme,
         };
-        Ok(Self { node: Node::new(context.resources.clone(), may_sleep)?, core, pace: Pace::default() })
+        let (pace, heart) = (Pace::new(may_sleep), Heart::new(settings.stall_timeout));
+        Ok(Self { node: Node::new(context.resources.clone(), may_sleep)?, core, pace, heart })
     }
 
     /// A link that an endpoint or a hold keeps alive.
@@ -274,6 +301,7 @@ impl Engine {
         core.open_short_path(peer, lane);
         if count > 0 {
             peer.origin.note_headway();
+            peer.lull.beats = 0;
         } else if turn == Turn::Progress
             && (!peer.origin.is_settled() || (peer.origin.wakes_peer && !peer.queue.is_empty()))
         {

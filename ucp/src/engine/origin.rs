@@ -18,7 +18,7 @@ use super::inbound::{Inbound, Stage};
 use super::inbox::Inbox;
 use super::peer::Job;
 use super::wire::{Control, GetRequest, MAX_WORD_GET, Offer, kind};
-use super::{Core, Engine, Event, Peer};
+use super::{Core, Engine, Peer};
 use crate::Status;
 use crate::raw::Request;
 
@@ -267,6 +267,7 @@ impl Engine {
         self.node.connect(id, &mut self.core);
         self.link(id).state.origin.wakes_peer = true;
         let refusal = self.refusal(id);
+        request.inspect(|request| request.set_since(self.core.clock));
         let work = |engine: &mut Self| {
             let job = job(&mut engine.core);
             engine.enqueue(id, job);
@@ -277,12 +278,8 @@ impl Engine {
                 work(self);
                 Status::OK
             }
-            // Its sink can be dropped only outside the engine.
-            (Some(status), Some(request)) if request.scatters() => {
-                self.core.events.push_back(Event::Complete(request, status));
-                Status::IN_PROGRESS
-            }
-            (Some(status), _) => status,
+            (Some(status), Some(request)) => self.refuse(request, status),
+            (Some(status), None) => status,
         }
     }
 

@@ -115,6 +115,10 @@ pub struct Outbound {
     sent: usize,
     /// Whether it is a put that later one-sided operations wait for.
     pub holds_others: bool,
+    /// Whether its caller has cancelled it.
+    pub withdrawn: bool,
+    /// By the engine's clock.
+    pub since: u32,
 }
 
 impl Outbound {
@@ -142,7 +146,13 @@ impl Outbound {
             len,
             sent: 0,
             holds_others: false,
+            withdrawn: false,
+            since: 0,
         }
+    }
+
+    pub fn size(&self) -> usize {
+        self.len
     }
 
     fn is_eager(&self, rendezvous_from: usize) -> bool {
@@ -253,12 +263,19 @@ impl Outbound {
         peer.passing.push_back((lane.ticket(), Job::Send(key)));
     }
 
+    /// What asks the peer to forget a tagged message, if it has all of that and we wait for the match.
+    pub fn withdrawal(&self, key: Key) -> Option<Control> {
+        let is_waiting =
+            matches!((&self.envelope, self.stage), (Envelope::Tag { .. }, Stage::Offered | Stage::Unconfirmed));
+        is_waiting.then(|| Control::new(kind::WITHDRAW, key.to_bits(), 0))
+    }
+
     /// What the peer must be told if the send is dropped now.
-    pub fn abort_frame(&self) -> Option<Control> {
+    pub fn abort_frame(&self, key: Key) -> Option<Control> {
         let word = match self.stage {
             Stage::Queued(1..) | Stage::Eager => EAGER,
             Stage::Streaming(word) => word,
-            _ => return None,
+            _ => return self.withdrawal(key),
         };
         Some(Control::with_status(kind::ABORT, word, Status::CANCELED))
     }
@@ -276,6 +293,7 @@ impl Outbound {
         let frames = self.send_data(kind::DATA, EAGER, peer, lane, terms.on_async_thread);
         if self.is_spent() && self.envelope.is_synchronous() && !self.status.is_error() {
             (self.stage, self.ticket) = (Stage::Unconfirmed, lane.ticket());
+            peer.controls.extend(self.withdrawal(key).filter(|_| self.withdrawn));
         } else if self.is_spent() {
             self.let_pass(key, peer, lane);
         }

@@ -8,6 +8,7 @@ use rucx_ucs::pool::Key;
 use rucx_uct::{Lane, Ticket};
 
 use super::flush::Flush;
+use super::heartbeat::Lull;
 use super::origin::{Origin, WordOp};
 use super::picker::Picker;
 use super::stream::{Inlet, Outlet, StreamReceive};
@@ -27,6 +28,21 @@ pub enum Job {
     Flush(Option<Rc<Flush>>),
     /// One link's part of a flush has ended so.
     Flushed(Rc<Flush>, Status),
+}
+
+/// A tag or none, in one word so that noting it is one store. The tag with all bits set passes for none.
+#[derive(Default)]
+pub struct LastTag(u64);
+
+impl LastTag {
+    #[inline(always)]
+    pub fn set(&mut self, tag: u64) {
+        self.0 = !tag;
+    }
+
+    pub fn get(&self) -> Option<u64> {
+        (self.0 != 0).then_some(!self.0)
+    }
 }
 
 /// The keys in its queues may be stale, when a send has been cancelled.
@@ -57,6 +73,10 @@ pub struct Peer {
     pub refused_access: bool,
     /// Whether we have asked the peer to wait for our receives.
     pub throttled: bool,
+    /// Tells `rucx stat` which bits of a tag name this peer.
+    pub last_tag: LastTag,
+    /// Its messages that it may still take back, by its keys.
+    pub withdrawable: HashMap<u64, Key>,
     /// The eager message whose data is arriving.
     pub arriving: Option<Key>,
     /// Of the next active offer.
@@ -82,7 +102,12 @@ pub struct Peer {
     pub failure_is_known: bool,
     /// Whether the link's end has failed a send.
     pub lost_data: bool,
+    /// Whether its process has said that it is exiting with success.
+    pub is_leaving: bool,
     pub wound_up: bool,
+    /// Whether it is in [`Core::dormant`](super::Core::dormant).
+    pub listed_as_dormant: bool,
+    pub lull: Lull,
 }
 
 impl Peer {

@@ -124,6 +124,7 @@ impl Engine {
         } else if immediate {
             return self.post_immediate(send);
         }
+        send.since = self.core.clock;
         self.link(id).state.origin.wakes_peer |= send.envelope.is_put();
         let link = self.node.link(id).expect("the endpoint keeps its link");
         let (peer, lane) = (&mut link.state, &mut link.lane);
@@ -145,6 +146,7 @@ impl Engine {
             return Ok(self.call(request, |engine| engine.start(id)));
         }
         let key = self.core.outbound.insert(send);
+        request.set_send_key(key);
         Ok(self.call(request, |engine| engine.enqueue(id, Job::Send(key))))
     }
 

@@ -1,8 +1,8 @@
 //! Keeps a worker going while its owner is elsewhere.
 //!
 //! The async thread never does work that the owner could: it raises a flag, which the next progress call answers.
-//! Only if the flag is still up a moment later does it borrow the engine. Its timer runs only while the engine has
-//! work that no descriptor would report.
+//! Only if the flag is still up a moment later does it borrow the engine. Its timer runs fast only while the engine
+//! has work that no descriptor would report. Else it gives the [heartbeat](super::heartbeat).
 
 use std::os::fd::AsFd;
 use std::sync::Arc;
@@ -13,7 +13,8 @@ use rucx_ucs::callback_queue::CallbackQueue;
 use rucx_ucs::lend::Lendable;
 
 use super::Engine;
-use crate::{Context, Result};
+use super::heartbeat::HEARTBEAT;
+use crate::{Context, Result, snapshot};
 
 /// The period while a batch may be waiting, or the async thread is getting work done.
 const BRISK: Duration = Duration::from_millis(1);
@@ -34,15 +35,21 @@ pub struct Shared {
 }
 
 /// The async thread's timer for one engine.
-#[derive(Default)]
 pub struct Pace {
     watch: Option<Watch>,
     period: Option<Duration>,
     /// Whether a call has left frames in a lane since the last tick.
     pub saw_batch: bool,
+    /// When the owner last answered the flag, by the engine's clock.
+    pub owner_seen: u32,
+    may_sleep: bool,
 }
 
 impl Pace {
+    pub fn new(may_sleep: bool) -> Self {
+        Self { watch: None, period: None, saw_batch: false, owner_seen: 0, may_sleep }
+    }
+
     fn set(&mut self, period: Option<Duration>) {
         if let Some(watch) = self.watch.as_ref().filter(|_| self.period != period) {
             watch.set_period(period);
@@ -65,8 +72,22 @@ impl Shared {
         engine.core.regions.engine = Arc::downgrade(&shared);
         engine.pace.watch =
             Some(Watch::new(engine.node.as_fd(), Box::new(move |cause| theirs.on_async_thread(cause)))?);
+        engine.pace.set(Some(HEARTBEAT));
         drop(engine);
         Ok(shared)
+    }
+
+    /// Describes the engine, with all that has arrived. Gives `None` if it stays inside a call, or has been stopped.
+    pub fn snapshot(&self, deadline: Instant) -> Option<snapshot::Worker> {
+        self.engine.borrow_by(deadline, |engine| {
+            engine.pace.watch.as_ref()?;
+            engine.stand_in(&self.calls, false);
+            Some(engine.snapshot())
+        })?
+    }
+
+    pub fn announce_exit(&self, deadline: Instant) {
+        self.engine.borrow_by(deadline, Engine::announce_exit);
     }
 
     /// Returns once the engine will not touch the region again. Any thread may call it, outside the engine.
@@ -117,8 +138,9 @@ impl Engine {
     pub(super) fn answer(&mut self, calls: &CallbackQueue<Cause>) -> usize {
         calls.lower_flag();
         let (count, ticked) = self.take_calls(calls);
-        if ticked && !std::mem::take(&mut self.pace.saw_batch) {
-            self.pace.set(self.needs_ticks().then_some(RELAXED));
+        self.pace.owner_seen = self.core.clock;
+        if self.pace.period.is_none() || (ticked && !std::mem::take(&mut self.pace.saw_batch)) {
+            self.pace.set(Some(if self.needs_ticks() { RELAXED } else { HEARTBEAT }));
         }
         self.keep_watch();
         count
@@ -139,6 +161,7 @@ impl Engine {
             self.node.tick(&mut self.core);
             self.confirm();
         }
+        self.keep_time();
         (count, ticked)
     }
 
@@ -169,7 +192,10 @@ impl Engine {
         }
         self.pace.saw_batch = false;
         let period = if total > 0 { BRISK } else { self.pace.slower() };
-        self.pace.set(self.needs_ticks().then_some(period));
+        // With nobody to hear from, a sleeper needs no heartbeat until it answers the flag.
+        let is_at_rest =
+            self.pace.may_sleep && !self.node.has_company() && self.core.visits.is_empty() && calls.is_flagged();
+        self.pace.set(if self.needs_ticks() { Some(period) } else { (!is_at_rest).then_some(HEARTBEAT) });
     }
 
     /// Takes the engine away from the async thread, once the result has been dropped outside the engine.

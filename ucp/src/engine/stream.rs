@@ -204,6 +204,10 @@ impl Engine {
     }
 
     pub fn stream_receive(&mut self, id: LinkId, number: u32, receive: StreamReceive) -> Status {
+        if let Err(status) = self.core.admit() {
+            return self.refuse(receive.request, status);
+        }
+        receive.request.set_since(self.core.clock);
         self.call(receive.request, |engine| engine.post_stream_receive(id, number, receive))
     }
 

@@ -2,12 +2,13 @@
 
 use rucx_ucs::arch;
 use rucx_ucs::pool::Key;
-use rucx_uct::Flow;
+use rucx_uct::{Flow, LinkId};
 use smallvec::SmallVec;
 
 use super::hoard::Hoard;
 use super::inbound::Purpose;
 use super::inbox::Inbox;
+use super::wire::{Control, Offer, kind};
 use super::{Core, Engine};
 use crate::Status;
 use crate::raw::{Pattern, Request, TagInfo};
@@ -26,6 +27,14 @@ impl Body {
             Self::Transfer(_, len) => *len,
         }
     }
+}
+
+/// A tagged message that no receive has matched.
+pub struct Waiting {
+    pub body: Body,
+    pub from: LinkId,
+    /// By the engine's clock.
+    pub since: u32,
 }
 
 impl Core {
@@ -57,25 +66,38 @@ impl Core {
 
 impl Inbox<'_> {
     pub(super) fn tag(&mut self, tag: u64, message: &[u8]) -> Flow {
+        self.peer.last_tag.set(tag);
         if let Some(receive) = self.core.posted.take(tag) {
             return self.core.deliver(tag, message, receive);
         }
-        self.core.unexpected.push(tag, Body::Bytes(SmallVec::from_slice(message)));
+        self.keep_unexpected(tag, Body::Bytes(SmallVec::from_slice(message)));
         self.core.hoard_from(self.link, self.peer, message.len());
         Flow::More
     }
 
+    #[inline(always)]
+    fn keep_unexpected(&mut self, tag: u64, body: Body) {
+        self.core.unexpected.push(tag, Waiting { body, from: self.link, since: self.core.clock });
+    }
+
     pub(super) fn tag_offer(&mut self, tag: u64, payload: &[u8]) -> Option<Flow> {
         let key = self.open_transfer(payload, Purpose::Tag)?;
+        self.peer.last_tag.set(tag);
         match self.core.posted.take(tag) {
             Some(receive) => self.core.attach(self.link, Some(self.peer), key, tag, receive),
+            // Not even an envelope can be kept. Its send has not completed, so it can still fail.
+            None if !self.core.inbound[key].offer.has(Offer::EAGER) && self.core.admit().is_err() => {
+                let refused = self.core.inbound.remove(key)?.offer.key.get();
+                self.core.steer(self.link, self.peer, Control::with_status(kind::DONE, refused, Status::NO_MEMORY));
+            }
             None => {
                 let transfer = &mut self.core.inbound[key];
                 let len = transfer.len;
                 if transfer.start_holding() {
                     self.core.hoard_from(self.link, self.peer, len);
                 }
-                self.core.unexpected.push(tag, Body::Transfer(key, len));
+                self.keep_unexpected(tag, Body::Transfer(key, len));
+                self.allow_withdrawal(key);
             }
         }
         // An empty eager message has no data to wait for.
@@ -86,11 +108,46 @@ impl Inbox<'_> {
 impl Engine {
     #[inline(never)]
     pub fn receive_or_post(&mut self, pattern: Pattern, receive: Request) -> Status {
-        match self.core.unexpected.take(pattern) {
-            Some((tag, body)) => self.receive(tag, body, receive),
-            None => {
-                self.core.posted.push(receive);
-                Status::IN_PROGRESS
+        if let Some((tag, body)) = self.take_message(pattern) {
+            return self.receive(tag, body, receive);
+        } else if let Err(status) = self.core.admit() {
+            return self.refuse(receive, status);
+        }
+        self.core.posted.push(receive);
+        Status::IN_PROGRESS
+    }
+
+    /// The oldest unexpected message that `pattern` accepts, with its tag.
+    pub fn next_message(&mut self, pattern: Pattern) -> Option<(u64, &Body)> {
+        let Core { unexpected, inbound, .. } = &mut self.core;
+        while unexpected.peek(pattern)?.1.is_withdrawn(inbound) {
+            unexpected.take(pattern);
+        }
+        unexpected.peek(pattern).map(|(tag, message)| (*tag, &message.body))
+    }
+
+    /// Like [`Engine::next_message`], for telling the program.
+    pub fn peek_message(&mut self, pattern: Pattern) -> Option<TagInfo> {
+        let (tag, body) = self.next_message(pattern)?;
+        let len = body.len();
+        if let Body::Transfer(key, _) = *body {
+            self.reveal(key);
+        }
+        Some(TagInfo { tag, len })
+    }
+
+    /// Takes what [`Engine::next_message`] would give.
+    #[inline(always)]
+    pub fn take_message(&mut self, pattern: Pattern) -> Option<(u64, Body)> {
+        loop {
+            match self.core.unexpected.take(pattern)? {
+                (_, message) if message.is_withdrawn(&self.core.inbound) => {}
+                (tag, Waiting { body, .. }) => {
+                    if let Body::Transfer(key, _) = body {
+                        self.reveal(key);
+                    }
+                    return Some((tag, body));
+                }
             }
         }
     }
@@ -105,6 +162,7 @@ impl Engine {
                     engine.core.deliver(tag, &bytes, receive);
                 }
                 Body::Transfer(key, _) => {
+                    receive.set_since(engine.core.clock);
                     let id = engine.core.inbound[key].link;
                     let peer = engine.node.link(id).map(|link| &mut link.state);
                     engine.core.attach(id, peer, key, tag, receive);

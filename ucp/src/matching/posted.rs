@@ -109,11 +109,12 @@ impl<R: Receive> Posted<R> {
     }
 
     /// Every receive, in no order.
-    pub fn into_all(self) -> impl Iterator<Item = R> {
-        self.tables
-            .into_iter()
-            .flat_map(Table::into_values)
-            .map(|(_, receive)| receive)
-            .chain(self.list.entries().to_vec())
+    pub fn iter(&self) -> impl Iterator<Item = R> {
+        let in_tables = self.tables.iter().flat_map(Table::values).map(|&(_, receive)| receive);
+        in_tables.chain(self.list.entries().iter().copied())
+    }
+
+    pub fn len(&self) -> usize {
+        self.in_tables + self.list.entries().len()
     }
 }

@@ -60,8 +60,9 @@ impl<T: Copy> Table<T> {
         self.len = 0;
     }
 
-    pub fn into_values(self) -> impl Iterator<Item = T> {
-        let entries = |bucket: Bucket<T>| std::iter::once(bucket.oldest).chain(*bucket.others.unwrap_or_default());
-        self.buckets.into_values().flat_map(entries)
+    pub fn values(&self) -> impl Iterator<Item = &T> {
+        self.buckets
+            .values()
+            .flat_map(|it| std::iter::once(&it.oldest).chain(it.others.iter().flat_map(|it| it.iter())))
     }
 }

@@ -102,7 +102,7 @@ proptest! {
             }
             assert_eq!(posted.is_empty(), model.is_empty());
         }
-        let mut left: Vec<_> = posted.into_all().collect();
+        let mut left: Vec<_> = posted.iter().collect();
         left.sort_by_key(|receive| receive.0);
         assert_eq!(left, model);
     }

@@ -41,11 +41,26 @@ impl<M> Unexpected<M> {
         self.len == 0
     }
 
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Every message with its tag, oldest first.
+    pub fn iter(&self) -> impl Iterator<Item = &(u64, M)> {
+        self.list.iter().flatten()
+    }
+
+    /// Drops the messages that `wanted` does not pick.
+    pub fn retain(&mut self, wanted: impl Fn(&M) -> bool) {
+        self.list.retain(|entry| entry.as_ref().is_some_and(|(_, message)| wanted(message)));
+        self.len = self.list.len();
+        self.indexes.clear();
+    }
+
     #[inline(always)]
     pub fn push(&mut self, tag: u64, message: M) {
         if self.list.len() > 2 * self.len + SLACK {
-            self.list.retain(Option::is_some);
-            self.indexes.clear();
+            self.retain(|_| true);
         }
         self.list.push_back(Some((tag, message)));
         self.len += 1;

@@ -7,6 +7,7 @@ use std::net::SocketAddr;
 use std::ptr::{self, NonNull};
 use std::rc::Rc;
 use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use rucx_uct::{Address, Identity, LinkId};
 
@@ -21,6 +22,8 @@ pub type ErrorHandler = Box<dyn FnOnce(&Endpoint, &Error)>;
 const FOR_REPLIES: u32 = u32::MAX;
 /// Numbers from here on are drawn by clients of listeners.
 const BY_LISTENER: u32 = 1 << 31;
+/// How many closed endpoints a worker remembers.
+const MAX_CLOSED: usize = 1024;
 
 /// A way to one peer. The worker owns it until it is closed.
 pub struct Endpoint {
@@ -37,6 +40,7 @@ pub struct Endpoint {
     /// The worker's count of unsettlings when its link was last found settled.
     pub(super) settled_at: AtomicU64,
     pinned: Cell<bool>,
+    closed: Cell<bool>,
     handles_errors: Cell<bool>,
     on_error: Cell<Option<ErrorHandler>>,
 }
@@ -47,6 +51,7 @@ impl Worker {
     /// # Safety
     /// The worker does not move from now on. The endpoint is not used after it has been closed or the worker dropped.
     pub unsafe fn connect(&self, address: Address) -> Result<Rc<Endpoint>> {
+        self.admit()?;
         let mut engine = self.engine();
         let link = engine.node.link_to(address)?;
         let peer = &mut engine.link(link).state;
@@ -65,6 +70,7 @@ impl Worker {
             name: RefCell::default(),
             settled_at: 0.into(),
             pinned: Cell::new(false),
+            closed: Cell::new(false),
             handles_errors: Cell::new(false),
             on_error: Cell::new(None),
         });
@@ -192,7 +198,8 @@ impl Endpoint {
             None => engine.flush(&[self.link()], Some(self.number), request),
             Some(_) => Status::OK,
         };
-        engine.remove_endpoint(self.link(), self.number);
+        drop(engine);
+        self.retire();
         status
     }
 
@@ -205,7 +212,30 @@ impl Endpoint {
         if Self::is_by_listener(self.number) {
             engine.tell_partner(self.link(), self.number);
         }
-        engine.remove_endpoint(self.link(), self.number);
+        drop(engine);
+        self.retire();
         Status::OK
+    }
+
+    /// Whether it has been closed. That can be asked of the [pinned](Self::pin) endpoints that were closed last.
+    pub fn is_closed(&self) -> bool {
+        self.closed.get()
+    }
+
+    /// A pinned endpoint stays for a while, leading nowhere, so that a stray use fails and harms nothing.
+    fn retire(self: Rc<Self>) {
+        let mut engine = self.worker().engine();
+        engine.remove_endpoint(self.link(), self.number);
+        if !self.pinned.get() {
+            return;
+        }
+        self.link.set(engine.dead_end());
+        drop(engine);
+        self.closed.set(true);
+        self.settled_at.store(0, Relaxed);
+        self.on_error.take();
+        let mut closed = self.worker().closed.borrow_mut();
+        closed.truncate(MAX_CLOSED - 1);
+        closed.push_front(Rc::clone(&self));
     }
 }

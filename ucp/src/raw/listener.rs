@@ -41,6 +41,7 @@ impl Worker {
     /// # Safety
     /// As for [`Worker::connect`].
     pub unsafe fn accept(&self, visitor: Visitor) -> Result<Rc<Endpoint>> {
+        self.admit()?;
         let (number, local, remote) = (visitor.client.number, visitor.client.local, visitor.client.remote);
         let mut engine = self.engine();
         let link = engine.node.link_to(visitor.client.address.clone())?;
@@ -64,6 +65,7 @@ impl Worker {
     /// # Safety
     /// As for [`Worker::connect`].
     pub unsafe fn visit(&self, server: SocketAddr, from: Option<SocketAddr>, client_id: u64) -> Result<Rc<Endpoint>> {
+        self.admit()?;
         let number = Endpoint::number_for_visit(u32::from_ne_bytes(rucx_ucs::random()?));
         let mut engine = self.engine();
         let link = engine.visit(server, from, number, client_id);

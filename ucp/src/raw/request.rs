@@ -12,6 +12,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use bitflags::bitflags;
 use rucx_ucs::arch;
+use rucx_ucs::pool::Key;
 
 use super::buffer::Scatter;
 use super::{Pattern, Sink, Worker};
@@ -37,7 +38,9 @@ struct Header {
     status: AtomicI8,
     duties: Cell<Duties>,
     is_receive: Cell<bool>,
-    /// The wanted tag, and after a match the sender's.
+    /// When a receive was posted, by the engine's clock.
+    since: Cell<u32>,
+    /// The wanted tag, and after a match the sender's. For a send, its key in the engine.
     tag: Cell<u64>,
     len: Cell<usize>,
     capacity: Cell<usize>,
@@ -123,6 +126,7 @@ impl Request {
             status: Status::IN_PROGRESS.0.into(),
             duties: Duties::empty().into(),
             is_receive: false.into(),
+            since: 0.into(),
             tag: 0.into(),
             len: 0.into(),
             capacity: 0.into(),
@@ -286,6 +290,28 @@ impl Request {
         header.mask.set(pattern.mask);
         header.buffer.set(buffer);
         header.capacity.set(capacity);
+    }
+
+    pub(crate) fn capacity(self) -> usize {
+        self.header().capacity.get()
+    }
+
+    pub(crate) fn since(self) -> u32 {
+        self.header().since.get()
+    }
+
+    #[inline(always)]
+    pub(crate) fn set_since(self, clock: u32) {
+        self.header().since.set(clock);
+    }
+
+    /// If this is no send, the key is stale or another's.
+    pub(crate) fn send_key(self) -> Key {
+        Key::from_bits(self.header().tag.get())
+    }
+
+    pub(crate) fn set_send_key(self, key: Key) {
+        self.header().tag.set(key.to_bits());
     }
 
     pub(crate) fn set_len(self, len: usize) {

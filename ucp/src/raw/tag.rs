@@ -81,6 +81,20 @@ impl Endpoint {
 }
 
 impl Worker {
+    /// Says which bits of a tag tell its sender. Only `rucx stat` uses that.
+    pub fn set_sender_mask(&self, mask: u64) {
+        self.engine().core.sender_mask = mask;
+    }
+
+    /// Has a tagged send fail with [`Status::CANCELED`], unless a receive or a probe has seen its message, or it
+    /// needs neither in order to complete. It ends in a later [`Worker::progress`]. Any other request is left alone.
+    pub fn withdraw(&self, request: Request) {
+        let mut engine = self.engine();
+        if request.status() == Status::IN_PROGRESS {
+            engine.withdraw(request);
+        }
+    }
+
     /// Receives the oldest message that `pattern` accepts, from any peer.
     /// One that does not fit fails the receive with [`Status::MESSAGE_TRUNCATED`], and nothing is written.
     ///
@@ -90,7 +104,8 @@ impl Worker {
     pub unsafe fn receive(&self, pattern: Pattern, sink: Sink, request: Request) -> Status {
         request.expect(pattern, sink);
         let mut engine = self.engine();
-        if engine.core.unexpected.is_empty() {
+        request.set_since(engine.core.clock);
+        if engine.core.unexpected.is_empty() && engine.core.posted.has_room() {
             engine.core.posted.push(request);
             Status::IN_PROGRESS
         } else {
@@ -122,22 +137,23 @@ impl Worker {
         // SAFETY: the caller's promise.
         callback.inspect(|&callback| unsafe { request.set_callback(callback) });
         request.expect(pattern, Sink::Bytes(buffer));
+        request.set_since(engine.core.clock);
         Some(request)
     }
 
-    /// What [`Worker::receive`] would match now.
+    /// What [`Worker::receive`] would match now. Its sender can no longer withdraw it.
     pub fn peek(&self, pattern: Pattern) -> Option<TagInfo> {
-        self.engine().core.unexpected.peek(pattern).map(|(tag, body)| TagInfo { tag: *tag, len: body.len() })
+        self.engine().peek_message(pattern)
     }
 
     /// Whether [`Worker::receive`] would complete at once, into plain memory.
     pub fn has_whole_message(&self, pattern: Pattern) -> bool {
-        matches!(self.engine().core.unexpected.peek(pattern), Some((_, Body::Bytes(_))))
+        matches!(self.engine().next_message(pattern), Some((_, Body::Bytes(_))))
     }
 
     /// Takes what [`Worker::receive`] would match now, so that no other receive can.
     pub fn probe(&self, pattern: Pattern) -> Option<Message> {
-        self.engine().core.unexpected.take(pattern).map(|(tag, body)| Message { tag, body })
+        self.engine().take_message(pattern).map(|(tag, body)| Message { tag, body })
     }
 
     /// Receives a message that this worker's [`Worker::probe`] gave.

@@ -4,19 +4,24 @@
 //! - The async thread borrows the engine, and never touches the rest.
 
 use std::cell::RefCell;
+use std::collections::VecDeque;
 use std::mem::ManuallyDrop;
+use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use rucx_ucs::biased_lock::BiasedLock;
+use rucx_ucs::cushion;
 use rucx_ucs::fork::Process;
 use rucx_ucs::lend::Entered;
 use rucx_ucs::pool::SlotPool;
 use rucx_uct::{Alarm, Identity};
+use rustix::io::Errno;
 
 use super::active::Handlers;
 use super::listener::Listeners;
-use super::{Request, RequestLayout};
+use super::{Endpoint, Request, RequestLayout};
+use crate::census::Census;
 use crate::engine::{Engine, Event, Shared};
 use crate::{Context, Error, Reach, Result, Status};
 
@@ -47,11 +52,15 @@ pub struct Options {
 pub struct Worker {
     /// Never dropped in a forked child, where that would close the parent's connections.
     shared: ManuallyDrop<Arc<Shared>>,
+    /// Likewise.
+    census: Option<ManuallyDrop<Arc<Census>>>,
     lock: Option<BiasedLock>,
     pool: SlotPool,
     layout: RequestLayout,
     pub(super) handlers: RefCell<Handlers>,
     pub(super) listeners: RefCell<Listeners>,
+    /// The endpoints that were closed last, whose callers may still have their addresses.
+    pub(super) closed: RefCell<VecDeque<Rc<Endpoint>>>,
     pub(super) alarm: Option<Arc<Alarm>>,
     /// Changes with each event after which mapped memory may not be accessed until the engine has been asked.
     pub(super) unsettlings: AtomicU64,
@@ -66,6 +75,8 @@ impl Worker {
         })?;
         let mut worker = Self {
             shared: ManuallyDrop::new(Shared::start(context, may_sleep)?),
+            census: None,
+            closed: RefCell::default(),
             alarm: None,
             listeners: RefCell::default(),
             lock: (threads == Threads::Many).then(BiasedLock::default),
@@ -77,7 +88,14 @@ impl Worker {
         };
         let alarm = may_sleep.then(|| worker.engine().node.new_alarm()).transpose()?;
         worker.alarm = alarm.map(Arc::new);
+        worker.census = Some(ManuallyDrop::new(Census::join(&worker.shared)?));
+        worker.admit()?;
         Ok(worker)
+    }
+
+    /// Fails if memory is too short for anything new.
+    pub(super) fn admit(&self) -> Result<()> {
+        self.engine().core.admit().map_err(|_| Error::os("make a worker or an endpoint", Errno::NOMEM))
     }
 
     /// Runs `work` while no other thread uses the worker. With [`Threads::Many`], every use must be inside this.
@@ -140,13 +158,14 @@ impl Worker {
 
     #[cold]
     fn grow_pool(&self) -> Option<Request> {
+        cushion::secure(self.pool.capacity()).ok()?;
         // SAFETY: a slot has room for a header and the client area, which is what `init` expects.
         let grown = self.pool.grow(|slot| unsafe {
             let request = Request::in_slot(slot, self);
             self.layout.init.inspect(|init| init(request.handle()));
         });
         if !grown {
-            log::error!("{}", Error::os("allocate requests", std::io::ErrorKind::OutOfMemory));
+            log::error!("{}", Error::os("allocate requests", Errno::NOMEM));
         }
         self.spare_request()
     }
@@ -296,6 +315,7 @@ impl Drop for Worker {
         drop(rest);
         // SAFETY: this is the last use of the field.
         unsafe { ManuallyDrop::drop(&mut self.shared) };
+        drop(self.census.take().map(ManuallyDrop::into_inner));
         for request in left_over.into_iter().filter(|request| request.scatters()) {
             request.finish_scatter(Status::CANCELED);
         }

@@ -60,6 +60,11 @@ impl SlotPool {
         true
     }
 
+    /// How many slots there are, free or not.
+    pub fn capacity(&self) -> usize {
+        self.chunks.borrow().len() * SLOTS_IN_CHUNK
+    }
+
     /// Every slot, free or not.
     pub fn slots(&self) -> Vec<NonNull<u8>> {
         self.chunks.borrow().iter().flat_map(|&chunk| self.slots_of(chunk)).collect()

@@ -3,14 +3,14 @@
 use std::io;
 use std::net::SocketAddr;
 use std::os::fd::AsFd;
-use std::sync::Once;
+use std::time::{Duration, Instant};
 
 use rucx_ucs::fork::Private;
 use rucx_ucs::pool::Key;
 use rucx_ucs::{Error, Result, Status};
 use rustix::event::epoll::EventFlags;
 
-use super::handshake::{Answer, Handshake, Hello};
+use super::handshake::{Answer, Handshake, Hello, peer_of_our_user};
 use super::{Connector, Outcome, Route, Watched};
 use crate::WorkerId;
 use crate::address::MAGIC;
@@ -20,6 +20,8 @@ use crate::tcp::TcpLane;
 
 /// The most connections that may owe us a hello. The oldest makes way, and if it is a real peer it dials again.
 const MAX_CALLERS: usize = 128;
+/// How long peers are left waiting while there is no descriptor for them.
+const SHORTAGE_PATIENCE: Duration = Duration::from_secs(2);
 
 impl Connector {
     pub(super) fn listen(&mut self) -> Result<()> {
@@ -69,6 +71,7 @@ impl Connector {
         });
         match accepted.and_then(|caller| self.watch(caller, EventFlags::IN)) {
             Ok(caller) => {
+                self.short_since = None;
                 self.callers.retain(|&waiting| self.watched.get(waiting).is_some());
                 if self.callers.len() >= MAX_CALLERS {
                     self.callers.pop_front().and_then(|oldest| self.unwatch(oldest));
@@ -78,13 +81,44 @@ impl Connector {
             }
             Err(cause) if matches!(cause.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::ConnectionAborted) => None,
             Err(cause) => {
-                static REPORTED: Once = Once::new();
-                REPORTED.call_once(|| log::error!("{}; peers wait until then", Error::os("accept a peer", cause)));
-                self.watch_for(key, EventFlags::empty());
-                self.paused.push(key);
+                self.cope_with_shortage(key, cause);
                 None
             }
         }
+    }
+
+    /// Follows a failure to accept at the listener `key`. Callers that say nothing make way first. Then the peer waits,
+    /// in case descriptors come free, and in the end it is told.
+    fn cope_with_shortage(&mut self, key: Key, cause: io::Error) {
+        let (now, is_new) = (Instant::now(), self.short_since.is_none());
+        let since = *self.short_since.get_or_insert(now);
+        if std::iter::from_fn(|| self.callers.pop_front())
+            .find(|&it| self.watched.get(it).is_some())
+            .and_then(|oldest| self.unwatch(oldest))
+            .is_some()
+        {
+            self.short_since = None;
+            return;
+        } else if is_new {
+            log::error!("{}", Error::os("accept a peer", cause));
+        }
+        if now - since < SHORTAGE_PATIENCE || self.turn_away(key).is_none() {
+            self.watch_for(key, EventFlags::empty());
+            self.paused.push(key);
+        }
+    }
+
+    fn turn_away(&mut self, key: Key) -> Option<()> {
+        let Watched::Listener { socket, route, .. } = &self.watched[key] else { return None };
+        self.spare = None;
+        let told = socket.accept().ok().map(|(socket, _)| {
+            let mut caller = Handshake::new(Private::new(socket), *route);
+            // Closing with the hello unread would reset the connection.
+            let _ = caller.receive();
+            refuse::<()>(&caller, Answer::EXHAUSTED);
+        });
+        self.spare = self.epoll.try_clone().ok();
+        told
     }
 
     pub(super) fn resume_listening(&mut self) {
@@ -105,7 +139,7 @@ impl Connector {
         };
 
         let (us, peer) = (self.address.identity.id(), hello.from.id());
-        let pid = if caller.route.is_shm() { caller.peer_of_our_user().ok() } else { Some(0) };
+        let pid = if caller.route.is_shm() { peer_of_our_user(&caller.socket).ok() } else { Some(0) };
         let admitted = hello.secret.matches(&self.address.secret) && hello.to.get() == us.0 && peer != us;
         match pid.filter(|_| admitted) {
             None => refuse(&caller, Answer::STRANGER),

@@ -11,7 +11,7 @@ use rucx_ucs::pool::Key;
 use rucx_ucs::{Error, Status};
 use rustix::event::epoll::EventFlags;
 
-use super::handshake::{Answer, Handshake, Hello};
+use super::handshake::{Answer, Handshake, Hello, peer_of_our_user};
 use super::{Connector, Outcome, Route, Watched};
 use crate::address::MAGIC;
 use crate::lane::Kind;
@@ -23,7 +23,6 @@ use crate::{Address, WorkerId};
 const HEAD_START: Duration = Duration::from_millis(200);
 /// For the kernel's part of connecting. The peer itself may take any time: it may be stopped in a debugger.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
-const WARN_AFTER: Duration = Duration::from_secs(60);
 const MAX_BACKOFF: Duration = Duration::from_secs(1);
 /// How often a connection may be dropped without an answer before the route is given up.
 const MAX_DROPS: u32 = 24;
@@ -37,7 +36,6 @@ pub(super) struct Dial {
     next: Instant,
     retries: u32,
     drops: u32,
-    warn_at: Option<Instant>,
     failures: Vec<String>,
 }
 
@@ -73,9 +71,8 @@ impl Connector {
             Ok(routes) => routes.into(),
             Err(error) => return Some(Outcome { peer: peer.identity, lane: Err(error) }),
         };
-        let (attempts, failures, warn_at) = (Vec::new(), Vec::new(), Some(now + WARN_AFTER));
-        self.dials
-            .insert(id, Dial { peer, untried, attempts, next: now + delay, retries: 0, drops: 0, warn_at, failures });
+        let (attempts, failures) = (Vec::new(), Vec::new());
+        self.dials.insert(id, Dial { peer, untried, attempts, next: now + delay, retries: 0, drops: 0, failures });
         self.continue_dial(id, now)
     }
 
@@ -115,10 +112,6 @@ impl Connector {
 
         let dial = self.dial_of(peer);
         if !dial.attempts.is_empty() || !dial.untried.is_empty() {
-            if dial.warn_at.take_if(|when| *when < now).is_some() {
-                let who = dial.peer.identity;
-                log::warn!("the peer {who} has not let us in for {WARN_AFTER:?}; check whether it is stopped");
-            }
             return None;
         }
         let Dial { peer, failures, .. } = self.dials.remove(&peer)?;
@@ -169,7 +162,7 @@ impl Connector {
         attempt.handshake.check_connected()?;
         let mut doorbell = Vec::new();
         if attempt.handshake.route.is_shm() {
-            attempt.pid = attempt.handshake.peer_of_our_user()?;
+            attempt.pid = peer_of_our_user(&attempt.handshake.socket)?;
             doorbell = super::doorbell_fds(&self.doorbell, &self.doorbell_fd);
         }
         let secret = self.dials[&attempt.peer].peer.secret;

@@ -104,22 +104,22 @@ impl<M: FromBytes + IntoBytes + Copy> Handshake<M> {
             Ok((self.filled == size_of::<M>()).then_some(self.message))
         }
     }
+}
 
-    /// The pid at the other end of a local socket, or zero if it is in a namespace that we cannot see into.
-    /// Fails if it belongs to another user.
-    pub fn peer_of_our_user(&self) -> io::Result<libc::pid_t> {
-        let mut peer = libc::ucred { pid: 0, uid: 0, gid: 0 };
-        let (fd, mut len) = (self.socket.as_raw_fd(), size_of_val(&peer) as libc::socklen_t);
-        // SAFETY: the option fills a `ucred`. The safe wrappers cannot represent a pid of zero.
-        if unsafe { libc::getsockopt(fd, libc::SOL_SOCKET, libc::SO_PEERCRED, (&raw mut peer).cast(), &mut len) } != 0 {
-            return Err(io::Error::last_os_error());
-        }
-        match rustix::process::geteuid().as_raw() {
-            ours if ours == peer.uid => Ok(peer.pid),
-            ours => Err(io::Error::other(format!(
-                "the peer runs as uid {} and we run as uid {ours}; start both as one user, or add tcp to UCX_TLS",
-                peer.uid
-            ))),
-        }
+/// The pid at the other end of a local socket, or zero if it is in a namespace that we cannot see into.
+/// Fails if it belongs to another user.
+pub fn peer_of_our_user(socket: &Socket) -> io::Result<libc::pid_t> {
+    let mut peer = libc::ucred { pid: 0, uid: 0, gid: 0 };
+    let (fd, mut len) = (socket.as_raw_fd(), size_of_val(&peer) as libc::socklen_t);
+    // SAFETY: the option fills a `ucred`. The safe wrappers cannot represent a pid of zero.
+    if unsafe { libc::getsockopt(fd, libc::SOL_SOCKET, libc::SO_PEERCRED, (&raw mut peer).cast(), &mut len) } != 0 {
+        return Err(io::Error::last_os_error());
+    }
+    match rustix::process::geteuid().as_raw() {
+        ours if ours == peer.uid => Ok(peer.pid),
+        ours => Err(io::Error::other(format!(
+            "the peer runs as uid {} and we run as uid {ours}; start both as one user, or add tcp to UCX_TLS",
+            peer.uid
+        ))),
     }
 }

@@ -15,6 +15,7 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
 use std::time::Instant;
 
+pub use handshake::peer_of_our_user;
 use hashbrown::HashMap;
 pub use introduce::{Introduction, News, Visitor};
 pub(crate) use route::Route;
@@ -74,6 +75,10 @@ pub(crate) struct Connector {
     callers: VecDeque<Key>,
     /// Listeners that are not watched until the next tick, because accepting has failed.
     paused: Vec<Key>,
+    /// Since when accepting has failed.
+    short_since: Option<Instant>,
+    /// Closed for a moment in order to accept a peer, and tell it that there is no descriptor for it.
+    spare: Option<OwnedFd>,
     dials: HashMap<WorkerId, Dial>,
 }
 
@@ -98,10 +103,13 @@ impl Connector {
             watched: Slab::default(),
             callers: VecDeque::new(),
             paused: Vec::new(),
+            short_since: None,
+            spare: None,
             dials: HashMap::new(),
             resources,
         };
         connector.listen()?;
+        connector.spare = connector.epoll.try_clone().ok();
         Ok(connector)
     }
 

@@ -17,7 +17,7 @@ use super::patience::Patience;
 use super::ring::{Header, Reader, Room, Writer};
 use super::{Budget, Direct, Doorbell, Owner, Segment};
 use crate::link::Fault;
-use crate::{Flow, Frame, Receiver};
+use crate::{Flow, Frame, Gauges, Receiver};
 
 /// A long message is cut into frames of this size, so that the two copies overlap.
 const MAX_PAYLOAD: usize = 16 << 10;
@@ -43,8 +43,10 @@ pub struct ShmLane {
     writer: Writer,
     reader: Reader,
     pub direct: Direct,
-    /// Whether a frame has arrived since the poller last cleared this.
-    pub(super) heard: bool,
+    frames_sent: u64,
+    frames_received: u64,
+    /// That count at the poller's last review.
+    reviewed: Option<u64>,
     peer_sleeps: bool,
     doorbell: Arc<Doorbell>,
     budget: Arc<Budget>,
@@ -88,7 +90,9 @@ impl ShmLane {
             writer,
             reader,
             direct,
-            heard: true,
+            frames_sent: 0,
+            frames_received: 0,
+            reviewed: None,
             patience: Patience::default(),
             peer_sleeps,
             doorbell,
@@ -132,6 +136,7 @@ impl ShmLane {
         } else {
             return false;
         }
+        self.frames_sent += 1;
         // No fence: if the peer has only just asked for the bell, its sweep finds this frame.
         let bell = self.direct.theirs().notices.0.bell.load(Relaxed);
         if bell != 0 {
@@ -187,6 +192,16 @@ impl ShmLane {
         }
     }
 
+    /// Whether a frame has arrived since the last call.
+    pub(super) fn has_been_heard(&mut self) -> bool {
+        self.reviewed.replace(self.frames_received) != Some(self.frames_received)
+    }
+
+    pub fn gauges(&self) -> Gauges {
+        let Self { frames_sent, frames_received, .. } = *self;
+        Gauges { frames_sent, frames_received, backlog: self.writer.unread(), capacity: self.writer.capacity() }
+    }
+
     /// Asks the peer to set `bits` in our doorbell after each send.
     pub(super) fn ask_for_bell(&self, bits: u64) {
         self.direct.ours().notices.0.bell.store(bits, Relaxed);
@@ -200,8 +215,12 @@ impl ShmLane {
     /// Delivers a batch of frames, and returns how many.
     #[inline(always)]
     pub fn poll(&mut self, receiver: &mut impl Receiver) -> Result<usize, Fault> {
-        self.heard = true;
         self.patience.answered();
+        self.take_batch(receiver).inspect(|&count| self.frames_received += count as u64)
+    }
+
+    #[inline(always)]
+    fn take_batch(&mut self, receiver: &mut impl Receiver) -> Result<usize, Fault> {
         let mut count = 0;
         loop {
             let header = self.reader.peek();

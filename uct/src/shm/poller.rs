@@ -116,7 +116,7 @@ impl ShmPoller {
         for index in (0..self.busy.len()).rev() {
             let link = self.busy[index];
             let lane = lane(links, link);
-            let heard = std::mem::take(&mut lane.heard);
+            let heard = lane.has_been_heard();
             if self.busy.len() > if heard { MAX_BUSY } else { ALWAYS_BUSY } {
                 self.busy.swap_remove(index);
                 lane.ask_for_bell(bell(link));

@@ -34,6 +34,8 @@ pub struct Input {
     landing: Option<Landing>,
     buffer: Vec<u8>,
     frames_are_large: bool,
+    /// How many have begun to arrive.
+    pub frames: u64,
 }
 
 // SAFETY: a landing place is writable from any thread, by the promise of `Handler`.
@@ -105,6 +107,7 @@ impl Input {
             } else if len > TcpLane::MAX_PAYLOAD {
                 return Err(Fault::Invalid);
             }
+            self.frames += 1;
             self.frames_are_large |= len >= LARGE;
             if let Some((payload, rest)) = rest.split_at_checked(len) {
                 enough |= is_enough(receiver.frame(Frame { kind, word, payload }))?;

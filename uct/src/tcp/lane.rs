@@ -13,12 +13,13 @@ use socket2::{Socket, TcpKeepalive};
 
 use super::input::Input;
 use super::output::Output;
-use super::{FAREWELL, HEADER_LEN};
-use crate::Receiver;
+use super::{FAREWELL, HEADER_LEN, silence};
 use crate::link::Fault;
+use crate::{Gauges, Receiver};
 
 /// How long a closing worker waits for peers that take none of its remaining data.
 const LINGER: Duration = Duration::from_secs(30);
+const OVERDUE_CHECKS: u32 = 3;
 
 /// See the [module](self).
 pub struct TcpLane {
@@ -27,6 +28,10 @@ pub struct TcpLane {
     input: Input,
     /// Why writing has stopped. The lane ends only when reading does, since data may still be waiting.
     write_error: Option<Errno>,
+    /// How much of the output is known to have been acknowledged.
+    delivered: u64,
+    /// At how many checks in a row the peer's host has been overdue.
+    overdue: u32,
 }
 
 /// Sets the options of a socket that will listen on, or connect to, `address`. Accepted sockets inherit them.
@@ -40,6 +45,8 @@ pub fn configure(socket: &Socket, address: SocketAddr, settings: &Settings) -> i
         let keepalive = TcpKeepalive::new().with_time(seconds(idle)).with_interval(seconds(settings.tcp_keepintvl));
         socket.set_tcp_keepalive(&keepalive.with_retries(settings.tcp_keepcnt.clamp(1, 127)))?;
     }
+    // Until the handshake is over, which no closed window can hold up.
+    socket.set_tcp_user_timeout(silence::limit(settings))?;
     if address.ip().is_loopback() {
         // Nothing on loopback can be congested, so pacing would only cost time. A refusal costs only speed.
         let _ = socket.set_tcp_congestion(b"reno");
@@ -53,7 +60,40 @@ impl TcpLane {
     pub const WORTH_BORROWING: usize = 2048;
 
     pub fn new(socket: Private<Socket>) -> Self {
-        Self { socket, output: Output::default(), input: Input::default(), write_error: None }
+        // Setting it has worked on this socket.
+        let _ = socket.set_tcp_user_timeout(None);
+        Self { socket, output: Output::default(), input: Input::default(), write_error: None, delivered: 0, overdue: 0 }
+    }
+
+    pub fn gauges(&self) -> Gauges {
+        Gauges { frames_received: self.input.frames, ..self.output.gauges() }
+    }
+
+    /// Breaks the lane if the peer's host has acknowledged nothing for `limit`. Call it once a second.
+    pub fn check_silence(&mut self, limit: Duration) {
+        if self.delivered < self.output.written() && self.unacknowledged() == Some(0) {
+            self.delivered = self.output.written();
+        }
+        let is_overdue = self.delivered < self.output.written() && silence::is_overdue(&self.socket, limit);
+        self.overdue = if is_overdue { self.overdue + 1 } else { 0 };
+        if self.overdue == OVERDUE_CHECKS {
+            self.stop_writing(Errno::TIMEDOUT);
+        }
+    }
+
+    fn stop_writing(&mut self, cause: Errno) {
+        self.write_error = Some(cause);
+        // Makes the socket readable, whatever the cause, so that the poller ends the lane.
+        let _ = self.socket.shutdown(Shutdown::Both);
+    }
+
+    /// The bytes that our kernel still holds.
+    fn unacknowledged(&self) -> Option<u64> {
+        // SAFETY: this request writes one `c_int`.
+        let bytes = unsafe {
+            rustix::ioctl::ioctl(&self.socket, rustix::ioctl::Getter::<{ libc::TIOCOUTQ as _ }, libc::c_int>::new())
+        };
+        bytes.ok().map(|bytes| bytes as u64)
     }
 
     /// Returns whether the kernel took anything.
@@ -68,9 +108,7 @@ impl TcpLane {
             _ => rustix::net::sendmsg(&self.socket, slices, &mut SendAncillaryBuffer::default(), flags),
         });
         if let Some(cause) = written.err().filter(|cause| !matches!(*cause, Errno::AGAIN | Errno::INTR)) {
-            self.write_error = Some(cause);
-            // Makes the socket readable, whatever the cause, so that the poller ends the lane.
-            let _ = self.socket.shutdown(Shutdown::Both);
+            self.stop_writing(cause);
         }
         self.output.written() > before
     }
@@ -116,12 +154,7 @@ impl TcpLane {
                 Ok((0, _)) | Err(_) => return None,
             }
         }
-        // SAFETY: this request writes one `c_int`.
-        let in_kernel = unsafe {
-            let unacknowledged = rustix::ioctl::Getter::<{ libc::TIOCOUTQ as _ }, libc::c_int>::new();
-            rustix::ioctl::ioctl(&self.socket, unacknowledged).ok()?
-        };
-        let left = in_kernel as u64 + (self.output.queued() - self.output.written());
+        let left = self.unacknowledged()? + (self.output.queued() - self.output.written());
         (left > HEADER_LEN as u64).then_some(left)
     }
 }

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use zerocopy::IntoBytes;
 
 use super::{HEADER_LEN, Header};
-use crate::Frame;
+use crate::{Frame, Gauges};
 
 /// By this size the cost of the system call has vanished in that of its copy.
 const FULL_BATCH: u64 = 128 << 10;
@@ -33,6 +33,7 @@ pub struct Output {
     end: usize,
     queued: u64,
     written: u64,
+    frames: u64,
 }
 
 // SAFETY: a borrowed piece is readable from any thread, by the promise given to `push_borrowed`.
@@ -47,6 +48,12 @@ impl Output {
     /// All bytes that the kernel has taken.
     pub fn written(&self) -> u64 {
         self.written
+    }
+
+    /// The sending half of a lane's gauges.
+    pub fn gauges(&self) -> Gauges {
+        let backlog = (self.queued - self.written) as usize;
+        Gauges { frames_sent: self.frames, frames_received: 0, backlog, capacity: MAX_HELD as usize }
     }
 
     pub fn is_holding(&self) -> bool {
@@ -72,6 +79,7 @@ impl Output {
     }
 
     fn commit(&mut self, len: usize) {
+        self.frames += 1;
         self.end += len;
         self.queued += len as u64;
         match self.pieces.back_mut() {

@@ -254,6 +254,7 @@ ucs_status_t ucp_tag_recv_request_test(void *request, ucp_tag_recv_info_t *info)
 ucs_status_t ucp_request_query(void *request, ucp_request_attr_t *attr);
 
 /* Cancels a tag receive that has not matched, or a stream receive that has got nothing yet.
+ * A tagged send ends as cancelled if no receive or probe has seen its message, and else as usual.
  *
  * Requires: UCX's rules. */
 void ucp_request_cancel(ucp_worker_h worker, void *request);
