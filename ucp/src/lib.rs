@@ -28,6 +28,8 @@ mod api;
 mod census;
 mod context;
 mod engine;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod matching;
 pub mod raw;
 pub mod snapshot;

@@ -6,6 +6,8 @@
 mod address;
 mod connect;
 mod frame;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod lane;
 mod link;
 mod node;

@@ -6,6 +6,8 @@
 //! - Reading is part of start-up: nothing is built for the names that the user has not set.
 
 mod conf_file;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 #[cfg(test)]
 mod manual;
 mod name_list;

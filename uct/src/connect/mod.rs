@@ -5,6 +5,8 @@
 
 mod accept;
 mod dial;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod handshake;
 mod introduce;
 mod route;

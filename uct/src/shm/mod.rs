@@ -6,6 +6,8 @@ mod budget;
 mod claims;
 mod direct;
 mod doorbell;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod lane;
 mod mailbox;
 mod mapping;

@@ -31,7 +31,7 @@ pub struct Notices {
 pub struct Side {
     pub notices: Apart<Notices>,
     /// In the ring that this side reads.
-    read_up_to: Apart<AtomicU64>,
+    pub read_up_to: Apart<AtomicU64>,
     /// For the transfers that this side receives.
     pub slots: [Apart<Slot>; SHARES],
 }
@@ -42,7 +42,7 @@ pub struct Header {
     pub sides: [Side; 2],
 }
 
-const HEADER_SIZE: usize = 4096;
+pub const HEADER_SIZE: usize = 4096;
 const _: () = assert!(size_of::<Header>() <= HEADER_SIZE && size_of::<[Half; 2]>() == 64);
 
 /// See the [module](self).
