@@ -91,6 +91,10 @@ settings! {
     /// What all the shared-memory rings of a worker may grow by together. Only rucx has this setting.
     SHM_RING_BUDGET(BUDGET, Context) shm_ring_budget: usize = 4 << 20;
 
+    /// Whether, under Yama's `ptrace_scope` 1, a process lets the descendants of its job's launcher attach to
+    /// it. Without that, large messages between ranks go through the ring. Only rucx has this setting.
+    SHM_PTRACE_GRANT(BOOL, Context) shm_ptrace_grant: bool = true;
+
     /// The ports that a worker may listen on. With 0 the kernel picks one.
     TCP_PORT_RANGE(PORTS, Context) tcp_port_range: RangeInclusive<u16> = 0..=0;
 

@@ -156,6 +156,7 @@ impl Connector {
     }
 
     fn shm_lane(&self, segment: Segment, role: Role, pid: libc::pid_t, doorbell: Doorbell) -> Kind {
+        crate::shm::yama::admit(pid, &self.resources.settings);
         let reachable = self.resources.settings.tls.transports().cma && pid != 0;
         let owner = if reachable { Owner::Process(pid) } else { Owner::OutOfReach };
         Kind::Shm(ShmLane::new(segment, role, owner, Arc::new(doorbell), Arc::clone(&self.budget)))

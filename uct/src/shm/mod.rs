@@ -17,6 +17,7 @@ mod ring;
 mod segment;
 #[cfg(test)]
 mod tests;
+pub(crate) mod yama;
 
 pub use allocation::{Allocation, Locator, Window};
 pub(crate) use budget::Budget;
