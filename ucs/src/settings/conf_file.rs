@@ -42,13 +42,17 @@ impl ConfFiles {
             Ok(bytes) => self.add(fs::canonicalize(file).as_deref().unwrap_or(file), &String::from_utf8_lossy(&bytes)),
             // A folder that is closed to this user, such as another's home, is no mistake.
             Err(cause) if cause.kind() == io::ErrorKind::NotFound || !file.exists() => {}
-            Err(cause) => self.problems.push(format!("cannot read {}, so it is ignored: {cause}", file.display())),
+            Err(cause) => self
+                .problems
+                .push(format!("cannot read {}, so it is ignored: {cause}; make it a readable file", file.display())),
         }
     }
 
     pub fn add(&mut self, file: &Path, text: &str) {
         let mut conditional = false;
-        for (line, number) in text.trim_start_matches('\u{feff}').lines().map(without_comment).zip(1..) {
+        // A lone carriage return ends a line too, or a comment would swallow the rest of such a file.
+        let lines = text.trim_start_matches('\u{feff}').lines().flat_map(|line| line.split('\r'));
+        for (line, number) in lines.map(without_comment).zip(1..) {
             match line.split_once(['=', ':']).map(|(name, value)| (name.trim(), value)) {
                 _ if line.is_empty() => {}
                 _ if line.starts_with('[') => conditional = false,

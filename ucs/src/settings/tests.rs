@@ -292,3 +292,10 @@ proptest! {
         }
     }
 }
+
+#[rstest]
+fn every_kind_of_line_end_gives_the_same_lines(#[values("\n", "\r\n", "\r")] end: &str) {
+    let (settings, warnings) = load(&["# comment", "UCX_TLS=tcp", "UCX_TSL=sm", ""].join(end), &[]);
+    assert_eq!(settings.unwrap().tls.to_string(), "tcp");
+    assert_mentions(&warnings[0], &["UCX_TSL in ucx.conf:3"]);
+}
