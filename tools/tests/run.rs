@@ -1,49 +1,19 @@
 //! `rucx run`, through the real command, in an installation whose libraries are empty.
 
+mod installed;
+
 use std::collections::HashMap;
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::os::unix::process::ExitStatusExt;
-use std::path::PathBuf;
 use std::process::{Command, Output};
 
+use installed::{Installed, SONAMES};
 use rstest::rstest;
-use tempfile::TempDir;
-
-const SONAMES: [&str; 4] = ["libucp.so.0", "libuct.so.0", "libucs.so.0", "libucm.so.0"];
 
 type Environment = HashMap<String, String>;
 
-struct Installed {
-    prefix: PathBuf,
-    _folder: TempDir,
-}
-
 impl Installed {
-    fn new() -> Self {
-        Self::named("rucx")
-    }
-
-    fn named(name: &str) -> Self {
-        let folder = TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
-        let prefix = folder.path().canonicalize().unwrap().join(name);
-        for part in ["bin", "lib"] {
-            fs::create_dir_all(prefix.join(part)).unwrap();
-        }
-        // A copy could not be run while a child of another test still had it open for writing.
-        fs::hard_link(env!("CARGO_BIN_EXE_rucx"), prefix.join("bin/rucx")).unwrap();
-        let compile = ["-shared", "-xc", "/dev/null", "-o", "empty.so"];
-        assert!(Command::new("cc").args(compile).current_dir(&prefix).status().unwrap().success());
-        for soname in SONAMES {
-            fs::copy(prefix.join("empty.so"), prefix.join("lib").join(soname)).unwrap();
-        }
-        Self { prefix, _folder: folder }
-    }
-
-    fn path(&self, file: &str) -> String {
-        self.prefix.join(file).to_str().unwrap().to_owned()
-    }
-
     fn libraries(&self) -> String {
         SONAMES.map(|soname| self.path(&format!("lib/{soname}"))).join(":")
     }

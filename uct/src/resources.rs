@@ -1,5 +1,7 @@
 //! What this host offers under the user's settings. A context finds it once, and its workers share it.
 
+use std::collections::BTreeMap;
+use std::net::IpAddr;
 use std::num::NonZeroU32;
 use std::time::Duration;
 
@@ -8,6 +10,9 @@ use rucx_ucs::{Error, Result, Status};
 
 use crate::address::Place;
 use crate::tcp::Interface;
+
+/// For each network interface, the addresses that TCP may use, or else "cause; remedy".
+pub type Survey = BTreeMap<String, Result<Vec<IpAddr>, String>>;
 
 /// One transport on one device.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -65,6 +70,11 @@ impl Resources {
             }
         }
         Ok(Self { settings, place: Place::here(), interfaces, no_tcp, list })
+    }
+
+    /// What TCP would make of each network interface, were it in `UCX_TLS`. Nothing is logged.
+    pub fn survey_interfaces(settings: &Settings) -> Result<Survey, String> {
+        Interface::survey(settings)
     }
 
     /// Each transport on each of its devices.

@@ -5,6 +5,7 @@
 //! - Errors are returned and not logged. Each warning is logged once in the life of the process.
 //! - Reading is part of start-up: nothing is built for the names that the user has not set.
 
+mod audit;
 mod conf_file;
 #[cfg(fuzzing)]
 pub mod fuzzing;
@@ -25,6 +26,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
+pub use self::audit::Audit;
 pub use self::name_list::NameList;
 pub use self::print::PrintFlags;
 use self::sources::{Assignment, Sources};
@@ -107,13 +109,8 @@ impl Settings {
                 if ucx_names::contains(name) {
                     settings.without_effect.insert(name.to_owned(), assignment.value.clone());
                 } else if settings.warn_unused_env_vars {
-                    warn(format!(
-                        "{}{} is not a setting and is ignored; the nearest name is {prefix}{} \
-                         (UCX_WARN_UNUSED_ENV_VARS=n hides this warning)",
-                        assignment.name,
-                        assignment.place(),
-                        nearest_name(name),
-                    ));
+                    let mistake = misspelt(assignment, prefix, name);
+                    warn(format!("{mistake} (UCX_WARN_UNUSED_ENV_VARS=n hides this warning)"));
                 }
             }
         }
@@ -143,6 +140,12 @@ impl Settings {
             (self.tcp_keepidle, self.tcp_keepintvl, self.tcp_keepcnt) = (None, tcp_keepintvl, tcp_keepcnt);
         }
     }
+}
+
+/// The complaint about an assignment to `prefix` and `name`, which is no setting.
+fn misspelt(assignment: &Assignment, prefix: &str, name: &str) -> String {
+    let (place, nearest) = (assignment.place(), nearest_name(name));
+    format!("{}{place} is not a setting and is ignored; the nearest name is {prefix}{nearest}", assignment.name)
 }
 
 /// The setting whose name is most like `name`. Of two that are as near, one that has an effect wins.

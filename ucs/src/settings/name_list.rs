@@ -21,13 +21,18 @@ pub enum NameList {
 impl NameList {
     /// Whether the list lets in a device. `mlx5_0` also stands for its ports, such as `mlx5_0:1`.
     pub fn allows(&self, name: &str) -> bool {
-        let without_port = name.split_once(':').map_or(name, |(device, _)| device);
-        let matches = |listed: &String| listed.eq_ignore_ascii_case(name) || listed.eq_ignore_ascii_case(without_port);
+        let matches = |listed: &String| Self::stands_for(listed, name);
         match self {
             Self::All => true,
             Self::Only(names) => names.iter().any(matches),
             Self::Except(names) => !names.iter().any(matches),
         }
+    }
+
+    /// Whether one item of a list means the device `name`.
+    pub fn stands_for(listed: &str, name: &str) -> bool {
+        let without_port = name.split_once(':').map_or(name, |(device, _)| device);
+        listed.eq_ignore_ascii_case(name) || listed.eq_ignore_ascii_case(without_port)
     }
 
     pub(super) fn parse(text: &str) -> Result<Self, Problem> {

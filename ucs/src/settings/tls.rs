@@ -75,6 +75,12 @@ impl Tls {
         self.allows_self
     }
 
+    /// The transports that the list asks for and rucx does not have.
+    pub fn absent(&self) -> Vec<&str> {
+        let (negated, words) = split_negation(&self.text);
+        words.filter(|word| !negated && !word.contains(':') && meaning(word) == Some(Named::empty())).collect()
+    }
+
     pub(super) fn parse(text: &str) -> Result<Self, Problem> {
         let (negated, words) = split_negation(text);
         let Some(listed) = words.map(|word| meaning(word).unwrap_or(Named::empty())).reduce(Named::union) else {

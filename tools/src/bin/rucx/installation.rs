@@ -45,6 +45,11 @@ impl Installation {
         all.map(Path::as_os_str).collect::<Vec<_>>().join(OsStr::new(":"))
     }
 
+    /// Whether `preload` has all of rucx's libraries.
+    pub fn is_in(&self, preload: &OsStr) -> bool {
+        self.libraries.iter().all(|ours| entries(preload).any(|file| file == ours))
+    }
+
     /// A notice, if `preload` has another UCX, which would be found first.
     pub fn rival_in(&self, preload: &OsStr) -> Option<String> {
         let is_ucp = |file: &&Path| file.file_name().is_some_and(|name| name.as_bytes().starts_with(b"libucp.so"));
@@ -53,8 +58,11 @@ impl Installation {
     }
 
     fn others_in<'a>(&'a self, preload: &'a OsStr) -> impl Iterator<Item = &'a Path> {
-        let entries = preload.as_bytes().split(|byte| b" :".contains(byte)).filter(|entry| !entry.is_empty());
-        let files = entries.map(|entry| Path::new(OsStr::from_bytes(entry)));
-        files.filter(|file| self.libraries.iter().all(|ours| ours != file))
+        entries(preload).filter(|file| self.libraries.iter().all(|ours| ours != file))
     }
+}
+
+fn entries(preload: &OsStr) -> impl Iterator<Item = &Path> {
+    let entries = preload.as_bytes().split(|byte| b" :".contains(byte)).filter(|entry| !entry.is_empty());
+    entries.map(|entry| Path::new(OsStr::from_bytes(entry)))
 }

@@ -1,5 +1,6 @@
 //! The `rucx` command.
 
+mod doctor;
 mod installation;
 mod mpi_choices;
 mod other_hosts;
@@ -22,6 +23,13 @@ enum Action {
     /// Starts one rank. Open MPI calls this, on each host.
     #[command(hide = true)]
     Rank(CommandLine),
+    /// Checks this host and the UCX settings, and prints each finding with its remedy
+    ///
+    /// Exits with 1 if it finds a problem.
+    Doctor(doctor::Options),
+    /// One of the two processes of a test. `rucx doctor` calls this.
+    #[command(hide = true)]
+    Probe { trial: doctor::Trial },
 }
 
 #[derive(Args)]
@@ -35,6 +43,8 @@ fn main() -> ExitCode {
     let Err(failure) = match Action::parse() {
         Action::Run(line) => run::job(&line.command),
         Action::Rank(line) => run::rank(&line.command),
+        Action::Doctor(options) => return doctor::examine(&options),
+        Action::Probe { trial } => return doctor::probe(trial),
     };
     eprintln!("rucx: {failure}");
     failure.exit_code()

@@ -32,25 +32,33 @@ const CHOICES: [Choice; 5] = [
     ),
 ];
 
+impl Choice {
+    fn in_environment(&self) -> Option<(&'static str, OsString)> {
+        self.names.iter().find_map(|&name| Some((name, env::var_os(name)?))).filter(|(_, value)| !value.is_empty())
+    }
+
+    /// A notice, if the user's value is in the way.
+    fn obstacle(&self, line: &[OsString]) -> Option<String> {
+        let (name, value) = self.names.iter().find_map(|name| mca_option(line, name)).or(self.in_environment())?;
+        let (value, wanted) = (value.to_string_lossy(), self.value);
+        (!(self.suffices)(&value))
+            .then(|| format!("your {name}={value} can keep messages from rucx; remove it, or set it to {wanted}"))
+    }
+}
+
 /// Sets the variables that the user has not. Returns a notice for each of theirs that is in the way.
 pub fn apply(command: &mut Command, line: &[OsString]) -> Vec<String> {
-    let mut notices = Vec::new();
-    for choice in &CHOICES {
-        let in_environment = choice.names.iter().find_map(|&name| Some((name, env::var_os(name)?)));
-        let in_environment = in_environment.filter(|(_, value)| !value.is_empty());
-        if in_environment.is_none() {
-            command.env(choice.names[0], choice.value);
-        }
-        if let Some((name, value)) = choice.names.iter().find_map(|name| mca_option(line, name)).or(in_environment) {
-            let value = value.to_string_lossy();
-            if !(choice.suffices)(&value) {
-                let wanted = choice.value;
-                notices
-                    .push(format!("your {name}={value} can keep messages from rucx; remove it, or set it to {wanted}"));
-            }
-        }
+    for choice in CHOICES.iter().filter(|choice| choice.in_environment().is_none()) {
+        command.env(choice.names[0], choice.value);
     }
-    notices
+    CHOICES.iter().filter_map(|choice| choice.obstacle(line)).collect()
+}
+
+/// Of the variables that start with `prefix`: those that are not set, and a notice for each that is in the way.
+pub fn review(prefix: &str) -> (Vec<&'static str>, Vec<String>) {
+    let choices = || CHOICES.iter().filter(|choice| choice.names[0].starts_with(prefix));
+    let unset = choices().filter(|choice| choice.in_environment().is_none()).map(|choice| choice.names[0]);
+    (unset.collect(), choices().filter_map(|choice| choice.obstacle(&[])).collect())
 }
 
 /// The parameter and value of the `--mca` option that overrides `variable`.

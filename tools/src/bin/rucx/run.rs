@@ -5,7 +5,7 @@ use std::convert::Infallible;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 use std::{env, io};
 
@@ -68,6 +68,9 @@ fn find_as_open_mpi_does(program: &OsStr) -> PathBuf {
     }
     let lists: Vec<_> = ["OMPI_exec_path", "PATH"].into_iter().filter_map(env::var_os).collect();
     let mut files = lists.iter().flat_map(env::split_paths).chain([".".into()]).map(|folder| folder.join(program));
-    let found = files.find(|file| file.is_file() && rustix::fs::access(file, rustix::fs::Access::EXEC_OK).is_ok());
-    found.unwrap_or_else(|| program.into())
+    files.find(|file| is_program(file)).unwrap_or_else(|| program.into())
+}
+
+pub fn is_program(file: &Path) -> bool {
+    file.is_file() && rustix::fs::access(file, rustix::fs::Access::EXEC_OK).is_ok()
 }
