@@ -16,12 +16,12 @@ fn program() -> PathBuf {
 }
 
 /// The runner fails the case unless this library and this transport were the ones in use.
-fn run_case(name: &str, tl: Tl, settings: &[(&str, &str)]) {
+fn run_case(name: &str, tl: Tl, adjust: impl FnOnce(&mut Command)) -> Result<String, String> {
     let install = Install::get();
     let mut command = install.command(&program(), tl);
-    command.arg(name).arg(install.ucp_library()).arg(install.lane_names(tl)).envs(settings.iter().copied());
+    adjust(command.arg(name).arg(install.ucp_library()).arg(install.lane_names(tl)));
     let _cores = reserve_cores();
-    print!("{}", run(&mut command, LIMIT).expect_success());
+    run(&mut command, LIMIT).into_result()
 }
 
 /// Makes a module of tests from each group of cases. A group's attributes give its transports and settings.
@@ -32,13 +32,28 @@ macro_rules! case_groups {
             $(case_groups!(@test $case $attributes);)*
         })*
         const LISTED: &[&str] = &[$($(stringify!($case),)*)*];
+
+        #[test]
+        #[ignore = "needs valgrind, and is slow"]
+        fn under_valgrind() {
+            let cases = [$($(case_groups!(@defaults $case $attributes),)*)*].concat();
+            rucx_gtest::memcheck(&cases, run_case);
+        }
+    };
+    // The case on each of its transports, without settings.
+    (@defaults $case:ident ($(#[$attribute:meta])* over $($variant:ident: $tl:ident $($name:ident = $value:literal)*),*)) => {
+        [$((Tl::$tl, stringify!($($name)*))),*]
+            .iter()
+            .filter_map(|(tl, settings)| settings.is_empty().then_some((stringify!($case), *tl)))
+            .collect::<Vec<_>>()
     };
     (@test $case:ident ($(#[$attribute:meta])* over $($variant:ident: $tl:ident $($name:ident = $value:literal)*),*)) => {
         #[rstest]
         $(#[case::$variant(Tl::$tl, &[$((stringify!($name), $value)),*])])*
         $(#[$attribute])*
         fn $case(#[case] tl: Tl, #[case] settings: &[(&str, &str)]) {
-            run_case(stringify!($case), tl, settings);
+            let result = run_case(stringify!($case), tl, |command| _ = command.envs(settings.iter().copied()));
+            print!("{}", result.unwrap_or_else(|report| panic!("{report}")));
         }
     };
 }

@@ -43,6 +43,29 @@ pub fn thread_id() -> usize {
     id
 }
 
+/// Tells valgrind's memcheck that `len` bytes at `start` have been written, which it cannot see another process do.
+/// Without valgrind this does nothing. Any range is allowed.
+#[inline]
+pub fn note_written(start: *const u8, len: usize) {
+    /// Leaves bytes that the program may not access as they are.
+    const MAKE_DEFINED_IF_ADDRESSABLE: usize = u32::from_be_bytes([b'M', b'C', 0, 11]) as usize;
+    let request = [MAKE_DEFINED_IF_ADDRESSABLE, start.addr(), len, 0, 0, 0];
+    // SAFETY: the rotations add up to two whole turns, and the last instruction changes nothing. Valgrind knows the
+    // sequence as a client request: it reads the six words, and puts its answer in the register that we give up.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        std::arch::asm!(
+            "rol rdi, 3", "rol rdi, 13", "rol rdi, 61", "rol rdi, 51", "xchg rbx, rbx",
+            in("rax") &raw const request, inout("rdx") 0_usize => _, options(nostack),
+        );
+        #[cfg(target_arch = "aarch64")]
+        std::arch::asm!(
+            "ror x12, x12, 3", "ror x12, x12, 13", "ror x12, x12, 51", "ror x12, x12, 61", "orr x10, x10, x10",
+            in("x4") &raw const request, inout("x3") 0_usize => _, options(nostack),
+        );
+    }
+}
+
 /// Copies `from` to `to`. Up to two words, the commonest message, are moved without a call.
 ///
 /// # Safety

@@ -18,6 +18,10 @@
 struct board *board;
 int rank = -1, ranks;
 
+/* The command that each rank is started under, such as valgrind with its options. It may have no words. */
+static char **launcher;
+static int launcher_words;
+
 static struct {
     const struct test_case *cases;
     size_t count;
@@ -102,6 +106,23 @@ static pid_t fork_child(bool new_pid_namespace)
 
 /* ---- Supervision ---- */
 
+static _Noreturn void exec_rank(const char *name, char *index, char *board_fd)
+{
+    char program[PATH_MAX] = "/proc/self/exe";
+    if (launcher_words > 0) /* to a launcher, that path would name the launcher itself */
+        CHECK_SYS(realpath("/proc/self/exe", program));
+    char *own[] = {program, "--rank", (char *)name, index, board_fd, NULL};
+    char *words[launcher_words + COUNT(own)];
+    memcpy(mempcpy(words, launcher, launcher_words * sizeof *words), own, sizeof own);
+    if (launcher_words > 0) {
+        execvp(words[0], words);
+    } else {
+        words[0] = "ucp-cases";
+        execv(program, words);
+    }
+    fail("cannot set up: exec %s: %s", words[0], strerror(errno));
+}
+
 static void start_rank(const struct test_case *c, int index, int board_fd)
 {
     pid_t pid = fork_child(c->flags & PID_NS_PER_RANK);
@@ -120,8 +141,7 @@ static void start_rank(const struct test_case *c, int index, int board_fd)
     snprintf(index_text, sizeof index_text, "%d", index);
     snprintf(fd_text, sizeof fd_text, "%d", board_fd);
     board->rank[index].launched = now();
-    execl("/proc/self/exe", "ucp-cases", "--rank", c->name, index_text, fd_text, NULL);
-    fail("cannot set up: exec: %s", strerror(errno));
+    exec_rank(c->name, index_text, fd_text);
 }
 
 /* Returns whether the rank is still running; fails if it ended badly. */
@@ -233,14 +253,17 @@ int main(int argc, char **argv)
     }
 
     bool is_rank = argc == 5 && strcmp(argv[1], "--rank") == 0;
-    const struct test_case *c = is_rank ? find_case(argv[2]) : argc == 4 ? find_case(argv[1]) : NULL;
+    const struct test_case *c = is_rank ? find_case(argv[2]) : argc >= 4 ? find_case(argv[1]) : NULL;
     if (!c) {
-        fprintf(stderr, "usage: ucp-cases list | NAME LIBRARY TRANSPORT[,TRANSPORT...]\n");
+        fprintf(stderr, "usage: ucp-cases list | NAME LIBRARY TRANSPORT[,TRANSPORT...] [LAUNCHER...]\n");
         return 2;
     }
     ranks = c->ranks;
-    if (!is_rank)
+    if (!is_rank) {
+        launcher = argv + 4;
+        launcher_words = argc - 4;
         return run_case(c, argv[2], argv[3]);
+    }
 
     rank = atoi(argv[3]);
     map_board(atoi(argv[4]));

@@ -10,6 +10,8 @@ use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 use std::sync::atomic::fence;
 
+use rucx_ucs::arch;
+
 use super::claims::{End, MAX_GENERATION, MAX_UNITS, Slot, Verdict};
 use super::segment::Side;
 
@@ -176,7 +178,10 @@ impl Direct {
         }
         let over = match slot.verdict(units.total) {
             Verdict::Open | Verdict::Failing => return if claimed.is_some() { Step::Copied } else { Step::Idle },
-            Verdict::Copied => Step::Finished,
+            Verdict::Copied => {
+                arch::note_written(span.local, span.len);
+                Step::Finished
+            }
             Verdict::Spoiled => Step::Spoiled,
         };
         self.open[share.slot()] = None;
