@@ -11,6 +11,8 @@ pub mod fuzzing;
 mod lane;
 mod mailbox;
 mod mapping;
+#[cfg(all(test, feature = "loom"))]
+mod models;
 mod patience;
 mod poller;
 mod ring;
