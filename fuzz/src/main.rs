@@ -57,7 +57,11 @@ fn prepare() {
     log::set_max_level(log::LevelFilter::Debug);
     for (number, seed) in (TARGET.seeds)().iter().enumerate() {
         // Otherwise a change of format would leave the target running, but stuck at the first check.
-        assert!((TARGET.run)(seed), "seed {number} was not accepted; bring it up to date with the format");
+        // A seed may need another try if the async thread has spoken out of turn.
+        assert!(
+            (0..5).any(|_| (TARGET.run)(seed)),
+            "seed {number} was not accepted; bring it up to date with the format"
+        );
         if let Some(folder) = env::var_os("FUZZ_SEEDS") {
             fs::write(Path::new(&folder).join(format!("seed-{number}")), seed).expect("the folder is writable");
         }

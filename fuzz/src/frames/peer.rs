@@ -128,9 +128,9 @@ impl<'a> Peers<'a> {
         let (kind, word) = (input.byte(), self.heard.word(input.byte(), input, regions));
         let (payload, held) = (self.heard.payload(input, regions), input.byte());
         if self.bytes_sent + payload.len() > MAX_BYTES {
-            // Only the harness has paid for it.
-            self.bytes_sent += payload.len();
-        } else if self.connections.is_empty() {
+            return;
+        }
+        if self.connections.is_empty() {
             let lane = &mut self.node.link(self.link).unwrap().lane;
             let frame = Frame { kind: kind & MAX_KIND, word, payload: &payload[..lane.frame_limit(payload.len())] };
             if !lane.send(frame) {

@@ -43,7 +43,7 @@ pub mod option {
     pub const SECOND_ENDPOINT: u8 = 1;
     pub const IN_PIECES: u8 = 2;
     pub const CALLBACK: u8 = 4;
-    /// The call's other form: any tag, a synchronous send, a reply, the whole worker.
+    /// The call's other form: any tag, a synchronous send, a reply, a withdrawal, the whole worker.
     pub const VARIANT: u8 = 8;
 }
 
@@ -126,7 +126,8 @@ impl<'a> Program<'a> {
             call::ARM => _ = self.worker.arm(),
             call::CANCEL => {
                 let chosen = self.operations.get(usize::from(choice)).filter(|operation| operation.result.is_none());
-                chosen.inspect(|operation| self.worker.cancel(operation.request));
+                let cancel = if options & option::VARIANT != 0 { Worker::withdraw } else { Worker::cancel };
+                chosen.inspect(|operation| cancel(self.worker, operation.request));
             }
             _ if self.operations.len() < MAX_OPERATIONS => self.start(call, choice, len, options),
             _ => {}

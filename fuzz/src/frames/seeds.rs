@@ -155,6 +155,15 @@ pub fn seeds() -> Vec<Bytes> {
             control(PAUSE, zero(), zero()),
         ],
         vec![control(CLOSED, number(1), zero()), act(call::SEND, 100, 0)],
+        vec![
+            frame(TAG_OFFER, zero(), &[offer(900, RENDEZVOUS)]),
+            frame(TAG, zero(), &[fill(8)]),
+            frame(TAG, zero(), &[fill(8)]),
+            control(WITHDRAW, number(77), zero()),
+            act(call::RECEIVE, 8, 0),
+            control(LEAVING, zero(), zero()),
+        ],
+        vec![act(call::SEND, LARGE, 0), act(call::CANCEL, 0, option::VARIANT), stream_it(TAG_OFFER)],
         vec![caller(), act(call::RECEIVE, 100, 0), frame(TAG, zero(), &[fill(100)])],
     ];
     (0..4).flat_map(|setup| conversations.iter().map(move |steps| [vec![setup], steps.concat()].concat())).collect()

@@ -2,7 +2,7 @@
 
 use rucx_uct::Frame;
 
-use crate::input::Input;
+use crate::input::{Input, MAX_SIZE};
 
 /// Ends a payload.
 pub const END: u8 = 0;
@@ -61,6 +61,8 @@ impl Heard {
         for _ in 0..8 {
             match input.byte() % (HEARD + 1) {
                 END => break,
+                // No lane takes more.
+                _ if payload.len() > MAX_SIZE / 2 => break,
                 BYTE => payload.push(input.byte()),
                 FILL => payload.extend_from_slice(&vec![0; input.size()]),
                 form => payload.extend(self.word(form, input, regions).to_le_bytes()),
