@@ -279,6 +279,7 @@ case_groups! {
         query_worker
         unreachable_by_settings
         unreachable_once_gone
+        unreachable_without_rdma
     }
 
     mod tcp_only(

@@ -1,13 +1,19 @@
-//! Short messages allocate nothing. This has a binary of its own because it replaces the allocator.
+//! Short messages allocate nothing, and clients leave nothing. This has a binary of its own because it replaces the allocator.
 
 mod common;
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
-use common::{pair, progress_until};
+use common::{context, isolated, pair, progress_until};
+use rucx_gtest::network_tests;
+use rucx_ucp::{ActiveSend, Worker};
 
 thread_local!(static ALLOCATIONS: Cell<usize> = const { Cell::new(0) });
+
+static LIVE_BYTES: AtomicUsize = AtomicUsize::new(0);
 
 struct Counting;
 
@@ -15,11 +21,13 @@ struct Counting;
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         ALLOCATIONS.set(ALLOCATIONS.get() + 1);
+        LIVE_BYTES.fetch_add(layout.size(), Relaxed);
         // SAFETY: the caller's promise.
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        LIVE_BYTES.fetch_sub(layout.size(), Relaxed);
         // SAFETY: the caller's promise.
         unsafe { System.dealloc(pointer, layout) }
     }
@@ -43,4 +51,26 @@ fn short_sends_and_receives_do_not_allocate() {
     // Connecting and filling the pools take a few.
     let allocations = ALLOCATIONS.get() - before;
     assert!(allocations < ROUNDS / 10, "{allocations} allocations");
+}
+
+network_tests! {
+    #[test]
+    fn a_reply_endpoint_that_outlives_its_peer_is_freed() {
+        isolated(|| {
+            let server = Worker::new(&context()).unwrap();
+            let inbox = server.inbox(1);
+            let serve = |_| {
+                let endpoint = Worker::new(&context()).unwrap().connect(&server.address()).unwrap();
+                endpoint.send_active(ActiveSend { id: 1, header: &[], wants_reply: true }, b"x").unwrap();
+                let reply = inbox.wait().reply.unwrap();
+                drop(endpoint);
+                progress_until(&[&server], || reply.failure().is_some() && !server.progress());
+            };
+            (0..10).for_each(serve);
+            let before = LIVE_BYTES.load(Relaxed);
+            (0..100).for_each(serve);
+            let growth = LIVE_BYTES.load(Relaxed).saturating_sub(before);
+            assert!(growth < 10_000, "100 clients left {growth} bytes");
+        });
+    }
 }

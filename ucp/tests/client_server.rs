@@ -7,7 +7,7 @@ use std::thread;
 use common::{context_over, isolated, progress_until};
 use rstest::rstest;
 use rucx_gtest::{Tl, network_tests};
-use rucx_ucp::{ClientOptions, Status, Waiting, Worker};
+use rucx_ucp::{ClientOptions, Context, Endpoint, Status, Waiting, Worker};
 
 const ANY_PORT: &str = "127.0.0.1:0";
 
@@ -63,6 +63,30 @@ network_tests! {
             assert!(server.listen(address).is_err());
             drop(listener);
             assert_eq!(server.listen(address).unwrap().address(), address);
+        });
+    }
+}
+
+fn partners(context: &Context) -> (Endpoint, Endpoint) {
+    let [server, client] = [(); 2].map(|()| Worker::new(context).unwrap());
+    let listener = server.listen(ANY_PORT.parse().unwrap()).unwrap();
+    let ours = client.connect_to(listener.address(), ClientOptions::default()).unwrap();
+    let theirs = listener.wait().accept(&server).unwrap();
+    progress_until(&[&server, &client], || ours.sockets().is_some());
+    (ours, theirs)
+}
+
+network_tests! {
+    #[test]
+    fn a_flush_fails_with_the_send_that_it_waits_for() {
+        isolated(|| {
+            let (ours, theirs) = partners(&context_over(Tl::Shm));
+            let server = theirs.worker().clone();
+            let (sending, flushing) = (ours.start_stream_send(vec![1; 200 << 20]), ours.start_flush());
+            drop(theirs);
+            progress_until(&[&server, ours.worker()], || sending.is_done() && flushing.is_done());
+            assert!(sending.wait().0.is_err());
+            assert!(flushing.wait().is_err(), "the flush succeeded");
         });
     }
 }

@@ -3,8 +3,9 @@
 mod common;
 
 use std::sync::atomic::Ordering::SeqCst;
+use std::time::{Duration, Instant};
 
-use common::{context_over, isolated};
+use common::{context, context_over, isolated, pair};
 use rstest::rstest;
 use rucx_gtest::{Tl, network_tests};
 use rucx_ucp::{Access, Atomic, Pieces, Region, RemoteKey, Status, Worker};
@@ -103,4 +104,30 @@ network_tests! {
             assert_eq!(key.get(0, &mut [0; 8]).unwrap_err().status, Status::INVALID_ADDR);
         });
     }
+}
+
+#[test]
+fn atomics_on_mapped_memory_fail_once_the_peer_is_known_to_be_gone() {
+    let (endpoint, owner) = pair();
+    let region = Region::allocate(&context(), 4096, Access::all()).unwrap();
+    let key = endpoint.unpack_key(&region.key()).unwrap();
+    endpoint.send(1, b"x").unwrap();
+    (0..2).for_each(|_| _ = key.fetch(0, Atomic::Add(1_u64)).unwrap());
+    drop(owner);
+    let began = Instant::now();
+    while key.fetch(0, Atomic::Add(1_u64)).is_ok() {
+        assert!(began.elapsed() < Duration::from_secs(2), "still succeeds, with failure = {:?}", endpoint.failure());
+    }
+}
+
+#[test]
+fn closing_one_endpoint_does_not_swallow_the_refusal_of_anothers_put() {
+    let (endpoint, owner) = pair();
+    let other = endpoint.worker().connect(&owner.address()).unwrap();
+    let region = Region::from_vec(vec![0; 64], Access::all()).unwrap();
+    let key = endpoint.unpack_key(&region.key()).unwrap();
+    drop(region);
+    key.put(0, b"lost").unwrap();
+    let results = (other.close().map_err(|e| e.status), endpoint.flush().map_err(|e| e.status));
+    assert_eq!(results, (Ok(()), Err(Status::INVALID_ADDR)));
 }

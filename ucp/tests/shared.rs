@@ -137,3 +137,34 @@ network_tests! {
         });
     }
 }
+
+/// Two tasks for each tag, so that every future waits for another that any thread may be running.
+#[tokio::test(flavor = "multi_thread", worker_threads = 4)]
+async fn tasks_on_a_threaded_executor_share_workers() {
+    let [left, right] = workers();
+    let region = Region::from_vec(vec![0; 64], Access::all()).unwrap();
+    let endpoint = left.connect(&right.address()).unwrap();
+    let key = Arc::new(endpoint.unpack_key(&region.key()).unwrap());
+    let message = |index, round| vec![index + round; if round % 2 == 0 { 8 } else { 100_000 }];
+    let (mut tasks, count) = (tokio::task::JoinSet::new(), 4 * THREADS);
+    for index in 0..count {
+        let (endpoint, key, right) = (endpoint.clone(), Arc::clone(&key), right.clone());
+        tasks.spawn(async move {
+            for round in 0..ROUNDS {
+                key.start_put(8 + usize::from(index), vec![round]).await.0.unwrap();
+                assert_eq!(key.start_get(8 + usize::from(index), vec![99]).await.1, [round]);
+                key.start_fetch(0, Atomic::Add(1_u64)).await.unwrap();
+                endpoint.start_send_sync(index.into(), message(index, round)).await.0.unwrap();
+            }
+            endpoint.start_flush().await.unwrap();
+        });
+        tasks.spawn(async move {
+            for round in 0..ROUNDS {
+                let (result, room) = right.start_receive(u64::from(index), vec![0; 100_000]).await;
+                assert!(room[..result.unwrap().len] == message(index, round));
+            }
+        });
+    }
+    tokio::time::timeout(Duration::from_secs(20), tasks.join_all()).await.unwrap();
+    assert_eq!(region.atomic_u64(0).unwrap().load(SeqCst), u64::from(count) * u64::from(ROUNDS));
+}

@@ -187,6 +187,15 @@ static void unreachable_by_settings(void)
     finish();
 }
 
+static void unreachable_without_rdma(void)
+{
+    setenv("UCX_TLS", "rc,self", 1);
+    start(UCP_FEATURE_TAG);
+    capture_output();
+    expect_unreachable(1 - rank, "rucx has no other transport");
+    finish();
+}
+
 static void unreachable_once_gone(void)
 {
     setenv("UCX_TLS", "sm,tcp", 1);
@@ -206,4 +215,5 @@ CASES({"wrong_secret", wrong_secret, 2, "every byte of the secret counts, and th
       {"tcp_port_range", tcp_port_range, 2, "workers keep to UCX_TCP_PORT_RANGE, and name it when it is full"},
       {"shm_other_user", shm_other_user, 2, "shm refuses another user, with a message", NO_PEERS},
       {"unreachable_by_settings", unreachable_by_settings, 2, "the error says why each transport is out", NO_PEERS},
+      {"unreachable_without_rdma", unreachable_without_rdma, 2, "and that rucx lacks those named", NO_PEERS},
       {"unreachable_once_gone", unreachable_once_gone, 2, "the error names each route that was tried", NO_PEERS})

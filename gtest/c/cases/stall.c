@@ -79,7 +79,8 @@ static void stall_of_flush(void)
     } else {
         struct remote remote = import_region(1);
         stop_rank(1);
-        expect_ok(put(ep_to(1), "x", 1, remote, 0), "put");
+        expect_ok(request_wait(ucp_put_nbx(ep_to(1), "x", 1, remote.base, remote.key, &(ucp_request_param_t){0})),
+                  "put");
         ucp_request_param_t param = send_param(&op);
         op_started(&op, ucp_ep_flush_nbx(ep_to(1), &param));
         expect_report_on_peer("does not answer");

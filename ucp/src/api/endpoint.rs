@@ -119,6 +119,8 @@ impl Drop for Shared {
             note_result(request, Rc::clone(&self.raw).close(request));
             // SAFETY: the request is this worker's, and is not used again.
             unsafe { self.worker.raw().free(request, false) };
+        } else {
+            self.raw.let_go();
         }
     }
 }

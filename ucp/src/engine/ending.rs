@@ -114,6 +114,7 @@ impl Engine {
         rest.into_iter().for_each(|job| core.end_job(job, peer, if lost_data { status } else { Status::OK }));
         peer.stream_landing.inspect(|receive| core.complete(receive.request, status));
         peer.inlets.values_mut().for_each(|inlet| core.end_receives(inlet, status));
+        peer.endpoints.values().for_each(|endpoint| endpoint.unsettle());
         core.visits.retain(|_, visit| *visit != id);
         core.events.extend(peer.endpoints.keys().map(|&number| Event::Failed(id, number)));
 
@@ -201,10 +202,10 @@ impl Engine {
     }
 
     pub fn cancel_flushes(&mut self, id: LinkId, number: u32) {
-        self.core.cancel_flushes(&self.node.links()[id].state, number);
+        self.core.fail_flushes(&self.node.links()[id].state, number, Status::CANCELED, false);
     }
 
-    /// Cancels the sends of the endpoint `number`, without waiting for the peer. Returns whether there were any.
+    /// Ends the sends of the endpoint `number`, without waiting for the peer. Returns whether there were any.
     pub fn cancel_sends(&mut self, id: LinkId, number: u32, status: Status) -> bool {
         let sends =
             self.core.outbound.keys_where(|send| send.link == id && send.endpoint == number && send.request.is_some());
@@ -212,6 +213,8 @@ impl Engine {
             return false;
         }
         let link = self.node.link(id).expect("the endpoint keeps its link");
+        // First, or they would succeed once the sends before them have gone.
+        self.core.fail_flushes(&link.state, number, status, status != Status::CANCELED);
         link.lane.let_go();
         if let Some(direct) = link.lane.direct() {
             direct.revoke_offers();

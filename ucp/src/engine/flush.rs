@@ -7,19 +7,34 @@ use std::sync::atomic::{Ordering, fence};
 
 use rucx_uct::{Lane, Link, LinkId};
 
-use super::origin::Awaited;
+use super::origin::{Awaited, Origin};
 use super::peer::Job;
 use super::wire::{Control, kind};
 use super::{Core, Engine, Event, Peer};
 use crate::Status;
 use crate::raw::Request;
 
+/// What a flush answers for.
+#[derive(Clone, Copy)]
+pub struct Scope {
+    /// The number of its endpoint, unless it is the whole worker's.
+    pub endpoint: Option<u32>,
+    /// Whether the peer's refusal of a one-sided operation can be about one of its own.
+    pub reports_refusals: bool,
+}
+
 pub struct Flush {
     /// Taken when the flush is cancelled.
     request: Cell<Option<Request>>,
-    /// The number of its endpoint, unless it is the whole worker's.
-    endpoint: Option<u32>,
+    scope: Scope,
     status: Cell<Status>,
+}
+
+impl Origin {
+    /// What `flush` says of the one-sided operations before it. A refusal that is not its own is left for another.
+    pub(super) fn verdict_for(&mut self, flush: &Flush) -> Status {
+        self.fault.take_if(|_| flush.scope.reports_refusals && flush.request.get().is_some()).unwrap_or(Status::OK)
+    }
 }
 
 impl Peer {
@@ -29,7 +44,7 @@ impl Peer {
             return false;
         }
         if self.origin.is_settled() {
-            let fault = flush.as_ref().and_then(|_| self.origin.fault.take()).unwrap_or(Status::OK);
+            let fault = flush.as_ref().map_or(Status::OK, |flush| self.origin.verdict_for(flush));
             self.passing.extend(flush.clone().map(|flush| (lane.ticket(), Job::Flushed(flush, fault))));
         } else if Control::new(kind::CONFIRM, 0, 0).send(lane) {
             self.origin.unconfirmed = false;
@@ -39,7 +54,7 @@ impl Peer {
         }
         if let Some(flush) = flush {
             let outlets =
-                self.outlets.iter_mut().filter(|(number, _)| flush.endpoint.is_none_or(|only| only == **number));
+                self.outlets.iter_mut().filter(|(number, _)| flush.scope.endpoint.is_none_or(|only| only == **number));
             outlets.for_each(|(_, outlet)| outlet.jobs.push_back(Job::Flush(Some(Rc::clone(flush)))));
         }
         true
@@ -47,8 +62,9 @@ impl Peer {
 }
 
 impl Core {
-    /// Cancels the flushes of the endpoint `number`. What they wait for goes on.
-    pub(super) fn cancel_flushes(&mut self, peer: &Peer, number: u32) {
+    /// Ends the flushes of the endpoint `number`. What they wait for goes on. With `spoils_all`, the worker's flushes
+    /// will fail too.
+    pub(super) fn fail_flushes(&mut self, peer: &Peer, number: u32, status: Status, spoils_all: bool) {
         let jobs = peer
             .queue
             .iter()
@@ -62,10 +78,12 @@ impl Core {
             .awaited
             .iter()
             .filter_map(|awaited| if let Awaited::Flush(flush) = awaited { flush.as_ref() } else { None });
-        for request in
-            queued.chain(asked).filter(|flush| flush.endpoint == Some(number)).filter_map(|flush| flush.request.take())
-        {
-            self.complete(request, Status::CANCELED);
+        for flush in queued.chain(asked) {
+            if flush.scope.endpoint == Some(number) {
+                flush.request.take().into_iter().for_each(|request| self.complete(request, status));
+            } else if flush.scope.endpoint.is_none() && spoils_all {
+                flush.status.set(status);
+            }
         }
     }
 
@@ -94,17 +112,17 @@ fn needs_flush(link: &Link<Peer>) -> bool {
 impl Engine {
     pub fn flush_all(&mut self, request: Request) -> Status {
         let links = self.node.links().keys_where(needs_flush);
-        self.flush(&links, None, request)
+        self.flush(&links, Scope { endpoint: None, reports_refusals: true }, request)
     }
 
-    pub fn flush(&mut self, links: &[LinkId], endpoint: Option<u32>, request: Request) -> Status {
+    pub fn flush(&mut self, links: &[LinkId], scope: Scope, request: Request) -> Status {
         // For puts to mapped memory.
         fence(Ordering::SeqCst);
         let is_idle = |link: &Link<Peer>| !needs_flush(link) && link.end().is_none();
         if self.core.events.is_empty() && links.iter().all(|&id| is_idle(&self.node.links()[id])) {
             return Status::OK;
         }
-        let flush = Rc::new(Flush { request: Some(request).into(), endpoint, status: Cell::new(Status::OK) });
+        let flush = Rc::new(Flush { request: Some(request).into(), scope, status: Cell::new(Status::OK) });
         self.call(request, |engine| {
             for &id in links {
                 if engine.link(id).end().is_some() {

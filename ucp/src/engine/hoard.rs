@@ -28,7 +28,8 @@ impl Hoard {
 
     /// The amount to hold, and later release, for a message of `len` bytes.
     pub fn cost(len: usize) -> usize {
-        len + ENVELOPE
+        // The length is a peer's word, and must not make the sum overflow.
+        len.min(1 << 40) + ENVELOPE
     }
 
     pub fn hold(&mut self, cost: usize) {

@@ -104,6 +104,12 @@ impl Inbound {
         self.held.is_some()
     }
 
+    /// Its envelope may wait long for a receive, which will take no data.
+    fn spoil(&mut self, status: Status) {
+        self.status = status;
+        self.held.iter_mut().for_each(|held| *held = Vec::new());
+    }
+
     /// Where the next `len` bytes belong, if that is one run of memory.
     fn place(&mut self, len: usize) -> Option<NonNull<u8>> {
         if self.status.is_error() {
@@ -111,8 +117,11 @@ impl Inbound {
         }
         let Some(held) = &mut self.held else { return self.destination(self.arrived, len) };
         if held.try_reserve(len).is_err() {
-            log::error!("out of memory for an unexpected message of {} bytes; lower UCX_RNDV_THRESH", self.len);
-            (*held, self.status) = (Vec::new(), Status::NO_MEMORY);
+            let len = self.len;
+            log::error!(
+                "out of memory for an unexpected message of {len} bytes; lower UCX_RNDV_THRESH, or raise ulimit -v"
+            );
+            self.spoil(Status::NO_MEMORY);
             return None;
         }
         NonNull::new(held.spare_capacity_mut().as_mut_ptr().cast())
@@ -182,7 +191,8 @@ impl Inbox<'_> {
             return Some(());
         }
         let (key, transfer) = self.arriving(word, 0).filter(|_| status.is_error())?;
-        (transfer.status, transfer.arrived) = (status, transfer.len);
+        transfer.spoil(status);
+        transfer.arrived = transfer.len;
         self.check_arrival(key).map(drop)
     }
 
@@ -273,7 +283,8 @@ impl Core {
     pub(super) fn fail_transfer(&mut self, key: Key, status: Status) {
         let transfer = &mut self.inbound[key];
         let eager_active = matches!((transfer.purpose, transfer.stage), (Purpose::Active(_), Stage::Arriving));
-        (transfer.stage, transfer.status) = (Stage::Over, status);
+        transfer.stage = Stage::Over;
+        transfer.spoil(status);
         if transfer.has_destination() {
             let link = transfer.link;
             self.finish_transfer(link, None, key);

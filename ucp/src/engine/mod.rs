@@ -31,6 +31,7 @@ use std::collections::VecDeque;
 
 pub use active::{Arrival, ShortArrival, ShortBytes};
 pub use atomic::{Atomic, AtomicOp, Width};
+pub use flush::Scope;
 use hashbrown::HashMap;
 pub use origin::{Remote, WordOp};
 pub use outbound::{Envelope, Outbound, Protocol};
@@ -98,6 +99,9 @@ pub struct Core {
     /// Where closed endpoints lead.
     dead_end: Option<LinkId>,
     pub events: VecDeque<Event>,
+    /// Completed requests that nobody watches. The pool takes them back before it grows, so a caller that never makes
+    /// progress cannot pile them up.
+    pub spent: Vec<Request>,
     due: Vec<LinkId>,
     /// Kept apart, so that other events stay small.
     short_arrivals: VecDeque<ShortArrival>,
@@ -131,6 +135,8 @@ impl Core {
     fn complete_with_duties(&mut self, request: Request, status: Status) {
         if self.posting == Some(request) && !request.scatters() {
             request.publish(status);
+        } else if request.is_unwatched() && !request.scatters() {
+            self.spent.push(request);
         } else {
             self.events.push_back(Event::Complete(request, status));
         }
@@ -174,6 +180,7 @@ impl Engine {
             dormant: VecDeque::new(),
             dead_end: None,
             events: VecDeque::new(),
+            spent: Vec::new(),
             due: Vec::new(),
             // About to wrap, so that every test crosses that.
             turn: u32::MAX - 1000,

@@ -183,7 +183,8 @@ impl Inbox<'_> {
             }
             Awaited::Flush(None) => self.peer.origin.note_unwatched(true, status),
             Awaited::Flush(Some(flush)) => {
-                let status = self.peer.origin.fault.take().unwrap_or(status);
+                self.peer.origin.note_unwatched(true, status);
+                let status = self.peer.origin.verdict_for(&flush);
                 self.peer.passing.push_back((Default::default(), Job::Flushed(flush, status)));
             }
         }

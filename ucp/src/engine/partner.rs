@@ -99,6 +99,9 @@ impl Engine {
         let (known, origin, status) = (link.state.failure_is_known, &link.state.origin, error.status);
         let in_doubt = !origin.is_settled() || origin.fault.is_some();
         let lost_data = self.cancel_sends(from, number, status) || in_doubt;
+        if self.link(from).state.inlets.get_mut(&number).is_some_and(|inlet| std::mem::take(&mut inlet.paused)) {
+            self.resume_sender(from, number);
+        }
         let to = self.node.ended_copy(from, End { error, orderly: true });
         self.link(to).state.failure_is_known = known;
         self.move_endpoint(from, to, number);

@@ -167,7 +167,7 @@ impl Worker {
         let reply = word.reply_to().map(|number| self.reply_endpoint(link, number));
         let handler = self.handlers.borrow().get(usize::from(word.id())).cloned().flatten();
         match handler {
-            Some(handler) => handler(self, ActiveMessage { header, payload, reply }),
+            Some(handler) => handler(self, ActiveMessage { header, payload, reply: reply.clone() }),
             None => {
                 log::warn!("dropped an active message for id {}: set its handler before peers send", word.id());
                 if let Delivered::Given(ActivePayload::Offered(offered)) = payload {
@@ -175,6 +175,7 @@ impl Worker {
                 }
             }
         }
+        reply.iter().for_each(Endpoint::let_go);
     }
 
     /// Receives data that was offered to this worker.

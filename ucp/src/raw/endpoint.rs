@@ -12,7 +12,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use rucx_uct::{Address, Identity, LinkId};
 
 use super::{Request, Worker};
-use crate::engine::Engine;
+use crate::engine::{Engine, Scope};
 use crate::{Error, Result, Status};
 
 /// Called once, inside [`Worker::progress`], when the peer has gone or cannot be reached.
@@ -39,6 +39,8 @@ pub struct Endpoint {
     pub name: RefCell<String>,
     /// The worker's count of unsettlings when its link was last found settled.
     pub(super) settled_at: AtomicU64,
+    /// Whether it has posted a one-sided operation since its last flush.
+    pub(super) has_posted: Cell<bool>,
     pinned: Cell<bool>,
     closed: Cell<bool>,
     handles_errors: Cell<bool>,
@@ -69,6 +71,7 @@ impl Worker {
             user_data: Cell::new(ptr::null_mut()),
             name: RefCell::default(),
             settled_at: 0.into(),
+            has_posted: Cell::new(false),
             pinned: Cell::new(false),
             closed: Cell::new(false),
             handles_errors: Cell::new(false),
@@ -91,7 +94,6 @@ impl Worker {
     }
 
     pub(super) fn report_failure(&self, link: LinkId, number: u32) {
-        self.unsettle();
         let found = self
             .engine()
             .node
@@ -100,9 +102,8 @@ impl Worker {
         let Some((endpoint, error)) = found else { return };
         if let Some(handler) = endpoint.on_error.take() {
             handler(&endpoint, &error);
-        } else if endpoint.is_for_replies() && !endpoint.pinned.get() && Rc::strong_count(&endpoint) == 2 {
-            // Only the link and we have it, and nobody would ever close it.
-            self.engine().remove_endpoint(link, number);
+        } else {
+            endpoint.let_go();
         }
     }
 }
@@ -115,6 +116,11 @@ impl Endpoint {
 
     pub(crate) fn move_to(&self, link: LinkId) {
         self.link.set(link);
+    }
+
+    /// Sends its next access to mapped memory by way of the engine. Any thread may call it.
+    pub(crate) fn unsettle(&self) {
+        self.settled_at.store(0, Relaxed);
     }
 
     pub(super) fn is_for_replies(&self) -> bool {
@@ -185,7 +191,11 @@ impl Endpoint {
 
     /// Like [`Worker::flush`], for this peer. It fails if something sent to the peer may have been lost.
     pub fn flush(&self, request: Request) -> Status {
-        self.worker().engine().flush(&[self.link()], Some(self.number), request)
+        self.worker().engine().flush(&[self.link()], self.scope(), request)
+    }
+
+    fn scope(&self) -> Scope {
+        Scope { endpoint: Some(self.number), reports_refusals: self.has_posted.take() }
     }
 
     /// Closes the endpoint after a flush. If the peer has gone already, there is nothing left to fail.
@@ -195,10 +205,11 @@ impl Endpoint {
             engine.tell_partner(self.link(), self.number);
         }
         let status = match engine.link(self.link()).end() {
-            None => engine.flush(&[self.link()], Some(self.number), request),
+            None => engine.flush(&[self.link()], self.scope(), request),
             Some(_) => Status::OK,
         };
         drop(engine);
+        self.closed.set(true);
         self.retire();
         status
     }
@@ -206,13 +217,13 @@ impl Endpoint {
     /// Closes the endpoint without waiting for the peer. Its sends and flushes are cancelled.
     pub fn abort(self: Rc<Self>) -> Status {
         let mut engine = self.worker().engine();
-        // First, or they would succeed once the sends before them have gone.
         engine.cancel_flushes(self.link(), self.number);
         engine.cancel_sends(self.link(), self.number, Status::CANCELED);
         if Self::is_by_listener(self.number) {
             engine.tell_partner(self.link(), self.number);
         }
         drop(engine);
+        self.closed.set(true);
         self.retire();
         Status::OK
     }
@@ -222,8 +233,22 @@ impl Endpoint {
         self.closed.get()
     }
 
+    /// Comes before a handle is dropped. If it is the last to a reply endpoint whose peer has gone, nobody would ever close that.
+    pub fn let_go(self: &Rc<Self>) {
+        let is_programs = self.pinned.get() && self.handles_errors();
+        if !self.is_for_replies() || is_programs || Rc::strong_count(self) != 2 {
+            return;
+        }
+        let is_abandoned = self.worker().engine().node.link(self.link()).is_some_and(|link| {
+            link.state.wound_up && link.state.endpoints.get(&self.number).is_some_and(|it| Rc::ptr_eq(it, self))
+        });
+        if is_abandoned {
+            self.retire();
+        }
+    }
+
     /// A pinned endpoint stays for a while, leading nowhere, so that a stray use fails and harms nothing.
-    fn retire(self: Rc<Self>) {
+    fn retire(self: &Rc<Self>) {
         let mut engine = self.worker().engine();
         engine.remove_endpoint(self.link(), self.number);
         if !self.pinned.get() {
@@ -231,11 +256,10 @@ impl Endpoint {
         }
         self.link.set(engine.dead_end());
         drop(engine);
-        self.closed.set(true);
-        self.settled_at.store(0, Relaxed);
+        self.unsettle();
         self.on_error.take();
         let mut closed = self.worker().closed.borrow_mut();
         closed.truncate(MAX_CLOSED - 1);
-        closed.push_front(Rc::clone(&self));
+        closed.push_front(Rc::clone(self));
     }
 }

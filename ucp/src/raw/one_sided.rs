@@ -25,7 +25,7 @@ impl Endpoint {
     #[inline(always)]
     fn mapped_at_once(&self, address: u64, len: usize, access: Access, key: &RemoteKey) -> Option<NonNull<u8>> {
         let (start, offset) = (key.window.as_ref()?.start()?, key.region.admit(address, len, access)?);
-        let is_settled = self.settled_at.load(Relaxed) == self.worker().unsettlings.load(Relaxed);
+        let is_settled = self.settled_at.load(Ordering::Acquire) == self.worker().unsettlings.load(Relaxed);
         // SAFETY: the window holds the whole region.
         is_settled.then(|| unsafe { start.add(offset) })
     }
@@ -33,9 +33,11 @@ impl Endpoint {
     /// Asks the engine whether mapped memory may be accessed, and remembers a yes until the worker is next unsettled.
     #[inline(always)]
     fn is_settled(&self) -> bool {
-        let is_settled = self.worker().engine().is_settled(self.link());
+        // Entered throughout, or the end of the link could come between the answer and the note of it.
+        let mut engine = self.worker().engine();
+        let is_settled = engine.is_settled(self.link());
         if is_settled {
-            self.settled_at.store(self.worker().unsettlings.load(Relaxed), Relaxed);
+            self.settled_at.store(self.worker().unsettlings.load(Relaxed), Ordering::Release);
         }
         is_settled
     }
@@ -74,7 +76,7 @@ impl Endpoint {
         }
         let mapped = key.check(address, data.len(), Access::WRITE)?;
         let Some(place) = mapped.filter(|_| self.is_settled()) else {
-            self.worker().unsettle();
+            self.note_post();
             return Ok(self.worker().engine().put_short(self.link(), Remote { address, region: key.id() }, data));
         };
         // SAFETY: the place has been checked.
@@ -178,11 +180,21 @@ impl Endpoint {
             .post_word(self.link(), WordOp::atomic(atomic, Remote { address, region: key.id() }, request))
     }
 
+    /// Sends the worker's next access to mapped memory by way of the engine. The worker is serialized.
+    #[inline(always)]
+    fn note_post(&self) {
+        let unsettlings = &self.worker().unsettlings;
+        unsettlings.store(unsettlings.load(Relaxed) + 1, Relaxed);
+        if !self.has_posted.get() {
+            self.has_posted.set(true);
+        }
+    }
+
     /// Comes before each operation that is posted. Holds back a caller that posts faster than the peer takes, and
     /// never waits for anything.
     #[inline]
     fn prepare_to_post(&self) {
-        self.worker().unsettle();
+        self.note_post();
         while self.worker().engine().is_backed_up(self.link()) {
             if self.worker().progress_without_callbacks() == 0 {
                 std::thread::yield_now();
@@ -192,12 +204,6 @@ impl Endpoint {
 }
 
 impl Worker {
-    /// Sends the next access to mapped memory by way of the engine. The worker is serialized.
-    #[inline(always)]
-    pub(super) fn unsettle(&self) {
-        self.unsettlings.store(self.unsettlings.load(Relaxed) + 1, Relaxed);
-    }
-
     /// Orders later puts and atomics after earlier ones to the same peer. Lanes and mapped memory keep that order
     /// among themselves, so only the processor has to be told.
     pub fn fence(&self) {

@@ -62,7 +62,7 @@ pub struct Worker {
     /// The endpoints that were closed last, whose callers may still have their addresses.
     pub(super) closed: RefCell<VecDeque<Rc<Endpoint>>>,
     pub(super) alarm: Option<Arc<Alarm>>,
-    /// Changes with each event after which mapped memory may not be accessed until the engine has been asked.
+    /// Counts posted one-sided operations. After one, mapped memory may not be accessed until the engine has been asked.
     pub(super) unsettlings: AtomicU64,
     process: Process,
 }
@@ -158,6 +158,11 @@ impl Worker {
 
     #[cold]
     fn grow_pool(&self) -> Option<Request> {
+        // SAFETY: only `free` releases a request, with this promise.
+        self.engine().core.spent.drain(..).for_each(|request| unsafe { self.recycle(request) });
+        if let Some(request) = self.spare_request() {
+            return Some(request);
+        }
         cushion::secure(self.pool.capacity()).ok()?;
         // SAFETY: a slot has room for a header and the client area, which is what `init` expects.
         let grown = self.pool.grow(|slot| unsafe {

@@ -87,25 +87,34 @@ impl Connector {
         }
     }
 
-    /// Follows a failure to accept at the listener `key`. Callers that say nothing make way first. Then the peer waits,
-    /// in case descriptors come free, and in the end it is told.
+    /// Follows a failure to accept at the listener `key`. The peer waits, in case descriptors come free, and in the
+    /// end it is told.
     fn cope_with_shortage(&mut self, key: Key, cause: io::Error) {
-        let (now, is_new) = (Instant::now(), self.short_since.is_none());
-        let since = *self.short_since.get_or_insert(now);
-        if std::iter::from_fn(|| self.callers.pop_front())
-            .find(|&it| self.watched.get(it).is_some())
-            .and_then(|oldest| self.unwatch(oldest))
-            .is_some()
-        {
-            self.short_since = None;
+        if self.reclaim_descriptors(&cause) {
             return;
-        } else if is_new {
+        } else if self.short_since.is_none() {
             log::error!("{}", Error::os("accept a peer", cause));
         }
+        let now = Instant::now();
+        let since = *self.short_since.get_or_insert(now);
         if now - since < SHORTAGE_PATIENCE || self.turn_away(key).is_none() {
             self.watch_for(key, EventFlags::empty());
             self.paused.push(key);
         }
+    }
+
+    /// If `cause` is a lack of descriptors, drops the callers that owe a hello. Returns whether there were any.
+    pub(super) fn reclaim_descriptors(&mut self, cause: &io::Error) -> bool {
+        cause.raw_os_error() == Some(libc::EMFILE)
+            && std::mem::take(&mut self.callers).into_iter().filter_map(|key| self.unwatch(key)).count() > 0
+    }
+
+    fn exhausted<T>(&mut self, caller: &Handshake<Hello>, cause: io::Error) -> Option<T> {
+        if self.reclaim_descriptors(&cause) {
+            return refuse(caller, Answer::LATER);
+        }
+        log::error!("{}", Error::os("share memory with a peer", cause));
+        refuse(caller, Answer::EXHAUSTED)
     }
 
     fn turn_away(&mut self, key: Key) -> Option<()> {
@@ -134,7 +143,7 @@ impl Connector {
         let Some(Watched::Caller(caller)) = self.unwatch(key) else { return None };
         let hello = match heard {
             Ok(hello) => Some(hello).filter(|hello| hello.magic == MAGIC)?,
-            Err(cause) if cause.raw_os_error() == Some(libc::EMFILE) => return exhausted(&caller, cause),
+            Err(cause) if cause.raw_os_error() == Some(libc::EMFILE) => return self.exhausted(&caller, cause),
             Err(_) => return None,
         };
 
@@ -152,7 +161,7 @@ impl Connector {
     }
 
     /// If the answer cannot be sent, the caller sees end-of-file and dials again.
-    fn welcome(&self, mut caller: Handshake<Hello>, pid: libc::pid_t) -> Option<Kind> {
+    fn welcome(&mut self, mut caller: Handshake<Hello>, pid: libc::pid_t) -> Option<Kind> {
         if !caller.route.is_shm() {
             caller.send(&answer(Answer::WELCOME, 0), &[]).ok()?;
             return Some(Kind::Tcp(Box::new(TcpLane::new(caller.socket))));
@@ -161,7 +170,7 @@ impl Connector {
             .and_then(|doorbell| Ok((doorbell, Segment::create(self.resources.settings.shm_ring_size)?)));
         let (doorbell, (segment, segment_fd)) = match mapped {
             Ok(mapped) => mapped,
-            Err(cause) => return exhausted(&caller, cause),
+            Err(cause) => return self.exhausted(&caller, cause),
         };
         let mut fds = super::doorbell_fds(&self.doorbell, &self.doorbell_fd);
         fds.push(segment_fd.as_fd());
@@ -177,9 +186,4 @@ fn answer(verdict: u8, ring_size: usize) -> Answer {
 fn refuse<T>(caller: &Handshake<Hello>, verdict: u8) -> Option<T> {
     let _ = caller.send(&answer(verdict, 0), &[]);
     None
-}
-
-fn exhausted<T>(caller: &Handshake<Hello>, cause: io::Error) -> Option<T> {
-    log::error!("{}", Error::os("share memory with a peer", cause));
-    refuse(caller, Answer::EXHAUSTED)
 }

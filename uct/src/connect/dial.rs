@@ -106,7 +106,7 @@ impl Connector {
             let Some(route) = (dial.next <= now).then(|| dial.untried.pop_front()).flatten() else { break };
             dial.next = now + HEAD_START;
             if let Err(setback) = self.start_attempt(peer, route, now) {
-                self.dial_of(peer).note(route, setback, now);
+                self.note_setback(peer, route, setback, now);
             }
         }
 
@@ -121,6 +121,11 @@ impl Connector {
             failures.join("; ")
         );
         Some(Outcome { peer: peer.identity, lane: Err(Error::new(Status::UNREACHABLE, message)) })
+    }
+
+    fn note_setback(&mut self, peer: WorkerId, route: Route, setback: Setback, now: Instant) {
+        let is_mended = matches!(&setback, Setback::Failed(cause) if self.reclaim_descriptors(cause));
+        self.dial_of(peer).note(route, if is_mended { Setback::Later } else { setback }, now);
     }
 
     fn start_attempt(&mut self, peer: WorkerId, route: Route, now: Instant) -> Result<(), Setback> {
@@ -147,7 +152,7 @@ impl Connector {
             Ok(lane) => Some(self.opened(peer, lane, route)),
             Err(setback) => {
                 let now = Instant::now();
-                self.dial_of(peer.id()).note(route, setback, now);
+                self.note_setback(peer.id(), route, setback, now);
                 self.continue_dial(peer.id(), now)
             }
         }

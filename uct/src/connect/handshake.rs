@@ -3,7 +3,7 @@
 
 use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
-use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 
 use rucx_ucs::fork::Private;
 use rustix::io::Errno;
@@ -108,9 +108,9 @@ impl<M: FromBytes + IntoBytes + Copy> Handshake<M> {
 
 /// The pid at the other end of a local socket, or zero if it is in a namespace that we cannot see into.
 /// Fails if it belongs to another user.
-pub fn peer_of_our_user(socket: &Socket) -> io::Result<libc::pid_t> {
+pub fn peer_of_our_user(socket: impl AsFd) -> io::Result<libc::pid_t> {
     let mut peer = libc::ucred { pid: 0, uid: 0, gid: 0 };
-    let (fd, mut len) = (socket.as_raw_fd(), size_of_val(&peer) as libc::socklen_t);
+    let (fd, mut len) = (socket.as_fd().as_raw_fd(), size_of_val(&peer) as libc::socklen_t);
     // SAFETY: the option fills a `ucred`. The safe wrappers cannot represent a pid of zero.
     if unsafe { libc::getsockopt(fd, libc::SOL_SOCKET, libc::SO_PEERCRED, (&raw mut peer).cast(), &mut len) } != 0 {
         return Err(io::Error::last_os_error());

@@ -5,6 +5,7 @@ use std::io;
 use std::net::SocketAddr;
 
 use rucx_ucs::fork::Private;
+use rucx_ucs::settings::Transports;
 use rucx_ucs::{Error, Result, Status};
 use socket2::{Domain, SockAddr, Socket, Type};
 
@@ -51,11 +52,12 @@ impl Route {
             [] => "the peer does not offer it".into(),
             _ => format!("none of the peer's addresses {:?} leads there from here", peer.tcp),
         });
-        let message = format!(
-            "no transport reaches the peer {}; shm: {no_shm}; tcp: {no_tcp}; give both sides a UCX_TLS and a \
-             UCX_NET_DEVICES that they have in common",
-            peer.identity
-        );
+        let remedy = match resources.settings.tls.transports() {
+            Transports { shm: false, tcp: false, .. } => "rucx has no other transport, so add sm or tcp to UCX_TLS",
+            _ => "give both sides a UCX_TLS and a UCX_NET_DEVICES that they have in common",
+        };
+        let message =
+            format!("no transport reaches the peer {}; shm: {no_shm}; tcp: {no_tcp}; {remedy}", peer.identity);
         Err(Error::new(Status::UNREACHABLE, message))
     }
 
