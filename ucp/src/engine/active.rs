@@ -115,7 +115,9 @@ impl Inbox<'_> {
     }
 
     fn announce(&mut self, word: ActiveWord, header: SmallVec<[u8; 64]>, body: Body) {
-        let cost = Hoard::cost(header.len() + if let Body::Bytes(data) = &body { data.len() } else { 0 });
+        // Left to itself, the optimiser branches on the length before the variant, which valgrind reports.
+        let held = if let Body::Bytes(data) = &body { std::hint::black_box(data).len() } else { 0 };
+        let cost = Hoard::cost(header.len() + held);
         self.core.hoard.for_handlers += cost;
         self.peer.holds += usize::from(word.reply_to().is_some());
         self.core.events.push_back(Event::Active(Box::new(Arrival { link: self.link, word, header, body, cost })));

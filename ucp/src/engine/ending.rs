@@ -75,7 +75,9 @@ impl Engine {
         let (passed, stuck) =
             take(&mut peer.passing).into_iter().partition::<Vec<_>, _>(|(ticket, _)| lane.has_passed(*ticket));
         let is_copied = |transfer: &Inbound| match (transfer.stage, lane.direct()) {
-            (Stage::Pulling(share), Some(direct)) => transfer.link == id && direct.is_copied(share),
+            (Stage::Pulling(share), Some(direct)) => {
+                transfer.link == id && transfer.span().is_some_and(|span| direct.is_copied(share, span))
+            }
             _ => false,
         };
         let copied = core.inbound.keys_where(is_copied);

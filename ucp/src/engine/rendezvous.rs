@@ -18,7 +18,7 @@ use crate::raw::Source;
 
 impl Inbound {
     /// The two buffers, if each is one run of memory.
-    fn span(&self) -> Option<Span> {
+    pub(super) fn span(&self) -> Option<Span> {
         let local = self.destination(0, self.len)?.as_ptr();
         Some(Span { local, remote: self.offer.address.get(), len: self.len }).filter(|span| span.remote != 0)
     }

@@ -81,7 +81,8 @@ impl Connector {
     }
 
     pub(super) fn stop_dialing(&mut self, peer: WorkerId) {
-        for key in self.dials.remove(&peer).into_iter().flat_map(|dial| dial.attempts) {
+        let Some(dial) = self.dials.remove(&peer) else { return };
+        for key in dial.attempts {
             self.unwatch(key);
         }
     }

@@ -208,8 +208,13 @@ impl Direct {
     }
 
     /// Whether every byte of a transfer that we receive has arrived.
-    pub fn is_copied(&self, share: Share) -> bool {
-        self.open[share.slot()].is_some_and(|(_, total)| self.our_slot(share).verdict(total) == Verdict::Copied)
+    pub fn is_copied(&self, share: Share, span: Span) -> bool {
+        let is_copied =
+            self.open[share.slot()].is_some_and(|(_, total)| self.our_slot(share).verdict(total) == Verdict::Copied);
+        if is_copied {
+            arch::note_written(span.local, span.len);
+        }
+        is_copied
     }
 
     /// Stops new claims on all that we receive. Returns whether the peer may still be writing to our buffers.

@@ -5,6 +5,7 @@ mod installation;
 mod mpi_choices;
 mod other_hosts;
 mod run;
+mod stat;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -23,6 +24,11 @@ enum Action {
     /// Starts one rank. Open MPI calls this, on each host.
     #[command(hide = true)]
     Rank(CommandLine),
+    /// Shows what running processes wait for, with no debugger
+    ///
+    /// Lists their workers, peers, waiting sends and receives, and the messages that nearly match those.
+    /// Exits with 1 if a process cannot be shown.
+    Stat(stat::Options),
     /// Checks this host and the UCX settings, and prints each finding with its remedy
     ///
     /// Exits with 1 if it finds a problem.
@@ -43,6 +49,7 @@ fn main() -> ExitCode {
     let Err(failure) = match Action::parse() {
         Action::Run(line) => run::job(&line.command),
         Action::Rank(line) => run::rank(&line.command),
+        Action::Stat(options) => return stat::show(&options),
         Action::Doctor(options) => return doctor::examine(&options),
         Action::Probe { trial } => return doctor::probe(trial),
     };
