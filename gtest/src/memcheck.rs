@@ -26,7 +26,34 @@ const OPTIONS: &[&str] = &[
 const UNFIT: &[(&str, &[&str])] = &[
     ("it measures speed", &["startup_time"]),
     ("it needs gigabytes, and valgrind shadows them", &["tag_over_2gib", "tag_over_4gib"]),
-    ("it measures resident memory, which is mostly valgrind's", &["churn_by_address", "flood_bounded"]),
+    (
+        "it measures resident memory, which is mostly valgrind's",
+        &[
+            "cancel_many_sends",
+            "churn_by_address",
+            "churn_by_listener",
+            "churn_of_workers",
+            "churn_without_traffic",
+            "flood_bounded",
+            "flood_of_atomics",
+            "flood_of_puts",
+        ],
+    ),
+    (
+        "it limits descriptors, which valgrind only emulates",
+        &[
+            "memory_outnumbers_descriptors",
+            "out_of_descriptors_accepting",
+            "out_of_descriptors_dialing",
+            "strangers_yield_descriptors",
+            "thousand_peers",
+        ],
+    ),
+    (
+        "it uses up memory or mappings, which valgrind needs too",
+        &["out_of_mappings", "out_of_memory_flooded", "out_of_memory_posting", "out_of_memory_sending"],
+    ),
+    ("its forked child exits without the library's thread, whose blocks then count as lost", &["fork_child_exits"]),
     ("it passes an unmapped buffer on purpose", &["unmapped_send_buffer"]),
 ];
 
