@@ -13,6 +13,10 @@ use rucx_uct::{Flow, Frame, Span, Step};
 use crate::input::{Input, size};
 use crate::support::Calls;
 
+const RING_SIZES: [usize; 3] = [4 << 10, 20 << 10, 64 << 10];
+/// What follows a long record.
+const GAP: usize = 512;
+
 const RECORD: u8 = 0;
 const WORD: u8 = 1;
 const BYTES: u8 = 2;
@@ -50,9 +54,14 @@ impl Peer {
     }
 }
 
+/// A header, from its type, its frame's kind and the distance to its payload.
+fn record([first, second, third]: [u8; 3], len: usize) -> [u8; 8] {
+    ((len as u64) << 32 | u64::from(u32::from_le_bytes([first, second, third, 0]))).to_le_bytes()
+}
+
 pub fn run(input: &[u8]) -> bool {
     let mut input = Input(input);
-    let (ring_size, budget) = (input.pick(&[4 << 10, 20 << 10, 64 << 10]), input.pick(&[1 << 20, 4 << 10, 0]));
+    let (ring_size, budget) = (input.pick(&RING_SIZES), input.pick(&[1 << 20, 4 << 10, 0]));
     let (mut lane, start) = OpenLane::new(ring_size, budget).unwrap();
     let peer = Peer { start, layout: lane.layout() };
     let Layout { mail, sides, read_up_to, incoming, outgoing } = &peer.layout;
@@ -64,12 +73,23 @@ pub fn run(input: &[u8]) -> bool {
         flow
     };
 
+    // Coverage gives no hint of how near the end of the ring is, so most inputs are taken there by one long record.
+    let first = match usize::from(input.byte() % 16) {
+        0 => 0,
+        places => ring_size - 32 * places,
+    };
+    if first > 0 {
+        peer.write(incoming, 0, &record([2, 1, 16], first - 16 - GAP));
+        assert!(lane.poll(&mut Calls(|_: Frame<'_>| Flow::More)));
+        peer.write(incoming, 0, &[0; 8]);
+    }
+
     while let Some(step) = input.step() {
         let part = |input: &mut Input<'_>| input.pick(&[incoming, mail, sides, outgoing]);
         match step % (PULL + 1) {
             RECORD => {
-                let (at, low) = (input.size() * 32, [input.byte(), input.byte(), input.byte(), 0]);
-                peer.write(incoming, at, [low, (input.size() as u32).to_le_bytes()].as_flattened());
+                let (at, low) = (first + input.size() * 32, [input.byte(), input.byte(), input.byte()]);
+                peer.write(incoming, at, &record(low, input.size()));
             }
             WORD => peer.write(part(&mut input), input.size() * 8, &input.word().to_le_bytes()),
             BYTES => peer.write(part(&mut input), input.size(), input.bytes()),
@@ -123,5 +143,7 @@ pub fn seeds() -> Vec<Vec<u8>> {
         vec![first.clone(), send(1000, 9), read_up_to(3264), send(1000, 31), vec![NARROW, NARROW], send(3000, 3)],
         vec![first, vec![OPEN], size(40 << 10).to_vec(), vec![PULL, PULL]],
     ];
-    (0..3).flat_map(|ring| scripts.iter().map(move |script| [vec![ring, 0], script.concat()].concat())).collect()
+    let near_the_end = |ring| [vec![ring, 0, 4], record(0, 2, 64)].concat();
+    let for_ring = |ring| scripts.iter().map(move |script| [vec![ring, 0, 0], script.concat()].concat());
+    (0..3).flat_map(for_ring).chain((0..3).map(near_the_end)).collect()
 }

@@ -10,12 +10,11 @@ use rucx_ucp::raw::{
     Memory, Pattern, Protocol, RemoteKey, Request, SendMode, Sink, Source, Width, Worker,
 };
 
-use super::value::Regions;
+use super::value::{REGION_LEN, Regions};
 use crate::guarded::Guarded;
 use crate::input::Input;
 use crate::support::{self, wait_until};
 
-const REGION_LEN: usize = 64 << 10;
 const MAX_OPERATIONS: usize = 48;
 const ANY: Pattern = Pattern { tag: 0, mask: 0 };
 

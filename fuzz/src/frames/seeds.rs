@@ -35,8 +35,9 @@ fn heard(kind: u8, place: u8) -> Bytes {
     vec![value::HEARD, kind, place, 0]
 }
 
-fn address() -> Bytes {
-    [&[value::ADDRESS, 0][..], &size(64)].concat()
+/// The last bytes of a region, so that a small change goes past its end.
+fn last(len: usize, region: u8) -> Bytes {
+    [&[value::ADDRESS, region][..], &size(len), &[0]].concat()
 }
 
 fn region() -> Bytes {
@@ -122,21 +123,22 @@ pub fn seeds() -> Vec<Bytes> {
         vec![frame(ACTIVE_OFFER, zero(), &[offer(900, RENDEZVOUS)]), act(call::FETCH, 900, 0), asked_data(900)],
         vec![act(call::ACTIVE, LARGE, option::IN_PIECES), stream_it(ACTIVE_OFFER)],
         vec![
-            frame(PUT, address(), &[fill(100), region()]),
-            frame(PUT_OFFER, address(), &[offer(900, EAGER), region()]),
+            frame(PUT, last(100, 0), &[fill(100), region()]),
+            frame(PUT_OFFER, last(900, 0), &[offer(900, EAGER), region()]),
             eager_data(900),
-            frame(PUT_OFFER, address(), &[offer(900, RENDEZVOUS), region()]),
+            frame(PUT_OFFER, last(900, 0), &[offer(900, RENDEZVOUS), region()]),
             asked_data(900),
             control(CONFIRM, zero(), zero()),
         ],
         vec![
-            frame(GET, address(), &[region(), number(900), number(5), vec![value::BYTE, 0]]),
-            frame(GET, address(), &[region(), number(900), number(5), vec![value::BYTE, 1]]),
+            frame(GET, last(900, 0), &[region(), number(900), number(5), vec![value::BYTE, 0]]),
+            frame(GET, last(900, 0), &[region(), number(900), number(5), vec![value::BYTE, 1]]),
             control(STREAM_IT, heard(GET_OFFER, 1), number(5)),
-            frame(GET_WORD, address(), &[region(), number(8)]),
-            frame(ATOMIC, address(), &[region(), number(1)]),
-            frame(ATOMIC | 0x1d, address(), &[region(), number(1), number(2)]),
+            frame(GET_WORD, last(8, 0), &[region(), number(8)]),
+            frame(ATOMIC, last(4, 0), &[region(), number(1)]),
+            frame(ATOMIC | 0x1d, last(8, 0), &[region(), number(1), number(2)]),
         ],
+        vec![frame(PUT, last(8, 1), &[fill(8), vec![value::REGION_KEY, 1]]), control(CONFIRM, zero(), zero())],
         vec![act(call::GET, 8, 0), act(call::ATOMIC, 0, option::CALLBACK), answer(), answer()],
         vec![act(call::GET, 900, 0), cut_frame(DATA, heard(GET, 3), 900)],
         vec![act(call::GET, 900, 0), control(GET_OFFER, heard(GET, 3), number(5)), asked_data(900)],

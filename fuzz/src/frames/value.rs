@@ -15,13 +15,14 @@ pub const SIZE: u8 = 3;
 pub const LITERAL: u8 = 4;
 /// A power of two, less a byte.
 pub const HUGE: u8 = 5;
-/// A region and an offset from its start.
+/// A region, a distance back from its end, and a few bytes more or less.
 pub const ADDRESS: u8 = 6;
 /// A region.
 pub const REGION_KEY: u8 = 7;
 /// A kind, a place among the words of the worker's last frame of that kind, and a small change.
 pub const HEARD: u8 = 8;
 
+pub const REGION_LEN: usize = 64 << 10;
 /// The start and the key of each of the worker's regions.
 pub type Regions = [(u64, u64); 2];
 
@@ -43,8 +44,10 @@ impl Heard {
         match form % (HEARD + 1) {
             LITERAL => input.word(),
             HUGE => 1_u64.unbounded_shl(u32::from(input.byte() % 65)).wrapping_sub(input.byte().into()),
-            // It wraps to just before the start.
-            ADDRESS => input.pick(regions).0 + (input.size() as u64 + 64) % (128 << 10) - 64,
+            ADDRESS => {
+                let end = input.pick(regions).0 + REGION_LEN as u64;
+                end.wrapping_sub(input.size() as u64).wrapping_add_signed((input.byte() as i8).into())
+            }
             REGION_KEY => input.pick(regions).1,
             HEARD => {
                 let words = self.0[usize::from(input.byte())];
