@@ -239,6 +239,7 @@ case_groups! {
         am_order
         cancel_send_after_probe
         cancel_send_in_order
+        close_force_cancels_gets
         close_force_cancels_sends
         connect_to_self
         dt_generic_cuts
@@ -266,6 +267,7 @@ case_groups! {
     ) {
         config_prefix_modify_print
         deprecated_request_alloc
+        direct_copy_into_fresh_memory
         key_compare
         key_of_empty_region
         memory_advise

@@ -88,4 +88,45 @@ static void close_force_cancels_sends(void)
     finish();
 }
 
-CASES({"close_force_cancels_sends", close_force_cancels_sends, 2, "cancelled sends never deliver wrong bytes"})
+/* The first few have left, and the rest wait behind the long get. */
+static void close_force_cancels_gets(void)
+{
+    static const size_t lengths[] = {8, 8, 4 * MIB, 100, 0, 8, 4 * MIB}; /* 0 is an atomic */
+    start(UCP_FEATURE_TAG | RMA_FEATURES);
+    struct window window = open_window(4 * MIB, false, ANY_ACCESS);
+    swap_patterns(ep_to(1 - rank), 8, 1);
+    if (rank == 1) {
+        struct op ops[COUNT(lengths)], other;
+        struct remote from = window.remote;
+        char *buffer = map_pages(4 * MIB), *kept = patterned(KIB, 1);
+        ucp_ep_h ep = open_ep(0, UCP_ERR_HANDLING_MODE_PEER);
+        stop_rank(0);
+        post_get(&other, kept, KIB, from, 0);
+        for (size_t i = 0; i < COUNT(lengths); i++) {
+            ucp_request_param_t param = send_param(&ops[i]);
+            if (lengths[i]) {
+                op_started(&ops[i], ucp_get_nbx(ep, buffer, lengths[i], from.base, from.key, &param));
+                continue;
+            }
+            param.op_attr_mask |= UCP_OP_ATTR_FIELD_DATATYPE | UCP_OP_ATTR_FIELD_REPLY_BUFFER;
+            param.datatype = ucp_dt_make_contig(8);
+            param.reply_buffer = buffer;
+            op_started(&ops[i], ucp_atomic_op_nbx(ep, UCP_ATOMIC_OP_ADD, buffer, 1, from.base, from.key, &param));
+        }
+        expect_ok(close_ep(ep, UCP_EP_CLOSE_FLAG_FORCE), "close");
+        for (size_t i = 0; i < COUNT(lengths); i++) {
+            CHECK(op_done_by(&ops[i], now() + 2), "operation %zu outlasts its endpoint", i);
+            expect(op_wait(&ops[i]), UCS_ERR_CANCELED, "an operation");
+        }
+        CHECK_SYS(mprotect(buffer, 4 * MIB, PROT_NONE) == 0);
+        continue_rank(0);
+        expect_ok(op_wait(&other), "another endpoint's get");
+        CHECK(untouched(kept, KIB), "another endpoint's get has the wrong data");
+        expect_ok(flush_ep(ep_to(0)), "flush");
+    }
+    close_window(window);
+    finish();
+}
+
+CASES({"close_force_cancels_gets", close_force_cancels_gets, 2, "a forced close does not wait for gets or atomics"},
+      {"close_force_cancels_sends", close_force_cancels_sends, 2, "cancelled sends never deliver wrong bytes"})

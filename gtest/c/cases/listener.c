@@ -57,13 +57,14 @@ static void on_accepted(ucp_ep_h ep, void *arg)
 static void listener_accept_handler(void)
 {
     ucp_ep_h ep = NULL;
+    ucp_listener_h own = NULL;
     open_for_clients();
     if (rank == 0) {
         server = (struct sockaddr_in){.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
         ucp_listener_params_t params = listener_params(&server);
         params.field_mask = UCP_LISTENER_PARAM_FIELD_SOCK_ADDR | UCP_LISTENER_PARAM_FIELD_ACCEPT_HANDLER;
         params.accept_handler = (ucp_listener_accept_handler_t){on_accepted, &ep};
-        listen_with(params, &server);
+        own = listen_with(params, &server);
         side_send(1, &server, sizeof server);
         while (!ep)
             progress();
@@ -72,6 +73,8 @@ static void listener_accept_handler(void)
         ep = connect_to_listener(&server);
     }
     converse(ep);
+    if (own)
+        ucp_listener_destroy(own);
     finish();
 }
 
@@ -91,7 +94,7 @@ static void listener_other_worker(void)
 static void listener_own_client(void)
 {
     open_for_clients();
-    listen_on_loopback(&server);
+    ucp_listener_h own = listen_on_loopback(&server);
     ucp_ep_h client = begin_connecting(&server), accepted = accept_client();
     stream_send_pattern(client, 20001, 1);
     stream_send_pattern(accepted, 20001, 2);
@@ -99,6 +102,7 @@ static void listener_own_client(void)
     stream_recv_pattern(accepted, 20001, 1);
     expect_ok(close_ep(client, 0), "close");
     await_error(UCS_ERR_CONNECTION_RESET);
+    ucp_listener_destroy(own);
     finish();
 }
 

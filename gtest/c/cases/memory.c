@@ -154,6 +154,7 @@ static void key_damaged(void)
             packed.bytes[bit / 8] ^= 1 << bit % 8;
         }
         expect_ok(ucp_ep_rkey_unpack(ep_to(0), packed.bytes, &key), "the intact key");
+        ucp_rkey_destroy(key);
     }
     finish();
 }

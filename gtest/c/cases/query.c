@@ -241,6 +241,7 @@ static void invalid_buffers(void)
         expect(request_wait(ucp_am_send_nbx(ep, 1, NULL, 0, buffer, count, &param)), invalid, "an active message");
     }
     swap_patterns(ep, 8, 1);
+    ucp_dt_destroy(no_functions);
     finish();
 }
 

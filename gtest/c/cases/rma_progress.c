@@ -92,6 +92,9 @@ static void rma_behind_generic_send(void)
         expect_ok(ucp_mem_unmap(context, window.region.handle), "ucp_mem_unmap");
     expect_ok(op_wait(&op), "the generic message");
     typed_verify(data, length, 1);
+    if (rank == 1)
+        ucp_rkey_destroy(window.remote.key);
+    typed_free(data);
     finish();
 }
 

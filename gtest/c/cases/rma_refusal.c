@@ -104,6 +104,8 @@ static void rma_after_unmap(void)
         }
         if (!allocated)
             expect_untouched(window);
+        if (rank == 1)
+            ucp_rkey_destroy(window.remote.key);
     }
     finish();
 }

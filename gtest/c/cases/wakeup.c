@@ -183,7 +183,7 @@ static void wakeup_new_client(void)
 {
     struct sockaddr_in address;
     start(UCP_FEATURE_TAG | UCP_FEATURE_WAKEUP);
-    serve_rank_1(&address);
+    ucp_listener_h listener = serve_rank_1(&address);
     if (rank == 0)
         sleep_until(client_waits);
     else
@@ -191,6 +191,8 @@ static void wakeup_new_client(void)
     ucp_ep_h ep = rank == 0 ? accept_client() : connect_to_listener(&address);
     swap_patterns(ep, 8, 1);
     check_transport(ep);
+    if (listener)
+        ucp_listener_destroy(listener);
     finish();
 }
 
@@ -203,7 +205,7 @@ static void wakeup_peer_death(void)
 {
     struct sockaddr_in address;
     start(UCP_FEATURE_TAG | UCP_FEATURE_WAKEUP);
-    serve_rank_1(&address);
+    ucp_listener_h listener = serve_rank_1(&address);
     ucp_ep_h ep = rank == 0 ? accept_client() : connect_to_listener(&address);
     swap_patterns(ep, 8, 1);
     check_transport(ep);
@@ -213,6 +215,7 @@ static void wakeup_peer_death(void)
     }
     sleep_until(peer_failed);
     expect(ep_errors.status, UCS_ERR_CONNECTION_RESET, "the error callback");
+    ucp_listener_destroy(listener);
     close_worker();
 }
 

@@ -54,6 +54,8 @@ pub struct Inbound {
     pub status: Status,
     /// Whether the picker waits for its time.
     pub timed: bool,
+    /// Whether the lane is reading a frame straight into its destination.
+    is_landing: bool,
 }
 
 impl Inbound {
@@ -71,6 +73,7 @@ impl Inbound {
             receive: None,
             status: Status::OK,
             timed: false,
+            is_landing: false,
         }
     }
 
@@ -84,9 +87,17 @@ impl Inbound {
         matches!(self.purpose, Purpose::Get) && self.offer.key == 0 && self.arrived == 0
     }
 
+    /// Takes the request of a get by the endpoint `number`, unless another party is writing its buffer.
+    /// The rest of its data is thrown away.
+    pub fn cancel_get(&mut self, number: u32) -> Option<Request> {
+        let is_free =
+            matches!(self.purpose, Purpose::Get) && !matches!(self.stage, Stage::Pulling(_)) && !self.is_landing;
+        self.receive.take_if(|get| is_free && get.is_of_endpoint(number))
+    }
+
     /// Whether it is known where its data goes.
     fn has_destination(&self) -> bool {
-        self.receive.is_some() || matches!(self.purpose, Purpose::Put { .. })
+        self.receive.is_some() || matches!(self.purpose, Purpose::Put { .. } | Purpose::Get)
     }
 
     /// The part of its destination at `offset`, if that is one run of memory. The part lies within its length.
@@ -173,13 +184,15 @@ impl Inbox<'_> {
     }
 
     pub(super) fn place_for_data(&mut self, word: u64, len: usize) -> Option<NonNull<u8>> {
-        self.arriving(word, len)?.1.place(len)
+        let (_, transfer) = self.arriving(word, len)?;
+        transfer.place(len).inspect(|_| transfer.is_landing = true)
     }
 
     pub(super) fn data_landed(&mut self, word: u64, len: usize) -> Option<Flow> {
         let (key, transfer) = self.arriving(word, len)?;
         // SAFETY: the lane has filled what `place_for_data` gave.
         unsafe { transfer.placed(len) };
+        transfer.is_landing = false;
         transfer.arrived += len;
         self.check_arrival(key)
     }

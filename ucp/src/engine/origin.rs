@@ -284,6 +284,34 @@ impl Engine {
         }
     }
 
+    /// Cancels the gets and fetching atomics of the endpoint `number`. Those that have left still take effect.
+    pub fn cancel_fetches(&mut self, id: LinkId, number: u32) {
+        let (core, Some(Link { state: peer, .. })) = (&mut self.core, self.node.link(id)) else { return };
+        let mut cancelled = Vec::new();
+        for awaited in &mut peer.origin.awaited {
+            if let Awaited::Value(request) = *awaited
+                && request.is_of_endpoint(number)
+            {
+                cancelled.push(request);
+                *awaited = Awaited::Flush(None);
+            }
+        }
+        if peer.origin.long_gets > 0 || !peer.queue.is_empty() {
+            cancelled.extend(
+                core.inbound.values_mut().filter(|get| get.link == id).filter_map(|get| get.cancel_get(number)),
+            );
+        }
+        peer.queue.retain(|job| match *job {
+            Job::Word(WordOp { request: Some(request), .. }) if request.is_of_endpoint(number) => {
+                cancelled.push(request);
+                false
+            }
+            Job::Get(key, _) if core.inbound[key].receive.is_none() => core.inbound.remove(key).is_none(),
+            _ => true,
+        });
+        cancelled.into_iter().for_each(|request| core.complete(request, Status::CANCELED));
+    }
+
     /// Asks each peer that has unconfirmed operations for a flush. That gets them done if the peer is computing, and
     /// lets mapped memory be used again.
     pub(super) fn confirm(&mut self) {

@@ -214,10 +214,11 @@ impl Endpoint {
         status
     }
 
-    /// Closes the endpoint without waiting for the peer. Its sends and flushes are cancelled.
+    /// Closes the endpoint without waiting for the peer. Its operations are cancelled.
     pub fn abort(self: Rc<Self>) -> Status {
         let mut engine = self.worker().engine();
         engine.cancel_flushes(self.link(), self.number);
+        engine.cancel_fetches(self.link(), self.number);
         engine.cancel_sends(self.link(), self.number, Status::CANCELED);
         if Self::is_by_listener(self.number) {
             engine.tell_partner(self.link(), self.number);

@@ -6,7 +6,7 @@ use std::sync::atomic::fence;
 
 use rucx_ucs::arch;
 
-use super::{Access, Endpoint, Pattern, Protocol, RemoteKey, Request, Sink, Source, TagInfo, Worker};
+use super::{Access, Endpoint, Protocol, RemoteKey, Request, Sink, Source, TagInfo, Worker};
 use crate::Status;
 use crate::engine::{Atomic, Envelope, Outbound, Remote, WordOp};
 
@@ -136,7 +136,7 @@ impl Endpoint {
             return Status::OK;
         }
         self.prepare_to_post();
-        request.expect(Pattern { tag: 0, mask: 0 }, sink);
+        request.expect_from(self.number, sink);
         request.accept(TagInfo { tag: 0, len });
         self.worker().engine().get(self.link(), Remote { address, region: key.id() }, len, request)
     }
@@ -171,7 +171,7 @@ impl Endpoint {
             Ok(_) => self.prepare_to_post(),
         }
         let request = fetch.map(|(to, request)| {
-            request.expect(Pattern { tag: 0, mask: 0 }, Sink::Bytes(NonNull::slice_from_raw_parts(to, len)));
+            request.expect_from(self.number, Sink::Bytes(NonNull::slice_from_raw_parts(to, len)));
             request.accept(TagInfo { tag: 0, len });
             request
         });

@@ -292,6 +292,17 @@ impl Request {
         header.capacity.set(capacity);
     }
 
+    /// Makes this a get or a fetching atomic of the endpoint `number`.
+    #[inline(always)]
+    pub(super) fn expect_from(self, number: u32, sink: Sink) {
+        self.expect(Pattern { tag: 0, mask: number.into() }, sink);
+    }
+
+    /// Only for a request that has been through [`Request::expect_from`].
+    pub(crate) fn is_of_endpoint(self, number: u32) -> bool {
+        self.header().mask.get() == u64::from(number)
+    }
+
     pub(crate) fn capacity(self) -> usize {
         self.header().capacity.get()
     }
