@@ -30,6 +30,7 @@ const UNFIT: &[(&str, &[&str])] = &[
         "it measures resident memory, which is mostly valgrind's",
         &[
             "cancel_many_sends",
+            "cancel_send_before_connecting",
             "churn_by_address",
             "churn_by_listener",
             "churn_of_workers",
@@ -53,7 +54,10 @@ const UNFIT: &[(&str, &[&str])] = &[
         "it uses up memory or mappings, which valgrind needs too",
         &["out_of_mappings", "out_of_memory_flooded", "out_of_memory_posting", "out_of_memory_sending"],
     ),
-    ("its forked child exits without the library's thread, whose blocks then count as lost", &["fork_child_exits"]),
+    (
+        "its forked child exits without the library's thread, whose blocks then count as lost",
+        &["fork_child_exits", "fork_amid_new_workers"],
+    ),
     ("it passes an unmapped buffer on purpose", &["unmapped_send_buffer"]),
 ];
 

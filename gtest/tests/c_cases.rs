@@ -121,6 +121,7 @@ case_groups! {
         kill_during_one_sided
         kill_during_receive
         kill_one_of_two_senders
+        kill_owner_of_mapped_memory
         kill_receiver
         kill_receiver_default
         kill_with_living_child
@@ -175,6 +176,8 @@ case_groups! {
         seccomp_no_cma
         seccomp_one_side
         sleeping_server_rests
+        small_file_limit
+        stall_despite_trickle
         stall_of_connection
         stall_of_data
         stall_of_flood
@@ -260,7 +263,7 @@ case_groups! {
         tag_truncate
     }
 
-    // These use no transport, or choose their own.
+    // These use no transport, only shm, or choose their own.
     mod once(
         #[cfg_attr(no_private_network, ignore = "this user cannot make a network namespace")]
         over shm: Shm
@@ -268,6 +271,8 @@ case_groups! {
         config_prefix_modify_print
         deprecated_request_alloc
         direct_copy_into_fresh_memory
+        exit_with_full_ring
+        fork_amid_new_workers
         key_compare
         key_of_empty_region
         memory_advise
@@ -292,6 +297,7 @@ case_groups! {
         silent_host_busy
         silent_host_closed_window
         silent_host_idle
+        stopped_peer_lives_overrun
         tcp_port_range
     }
 

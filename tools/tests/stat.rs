@@ -15,7 +15,7 @@ use rucx_gtest::{Tl, network_tests};
 use rucx_ucp::snapshot::{MAX_LISTED, SOCKET_PREFIX};
 use rucx_ucp::{Context, Pattern, Reach, Worker, raw};
 use rustix::net::{AddressFamily, RecvFlags, SocketAddrUnix, SocketType};
-use rustix::process::Uid;
+use rustix::process::{Resource, Rlimit, Uid, setrlimit};
 use serde_json::{Value, json};
 
 const NOBODY: u32 = 65534;
@@ -158,6 +158,18 @@ network_tests! {
             let _worker = Worker::new(&context_over(Tl::Tcp)).unwrap();
             let heading = format!("pid {}: ", our_pid());
             assert!(String::from_utf8_lossy(&command(&[]).output().unwrap().stdout).contains(&heading));
+        });
+    }
+
+    #[test]
+    fn a_process_that_is_out_of_descriptors_answers() {
+        isolated(|| {
+            let _worker = Worker::new(&context_over(Tl::Shm)).unwrap();
+            let (address, socket) = (our_socket(), rustix::net::socket(AddressFamily::UNIX, SocketType::SEQPACKET, None).unwrap());
+            setrlimit(Resource::Nofile, Rlimit { current: Some(64), maximum: Some(64) }).unwrap();
+            let _all: Vec<_> = std::iter::from_fn(|| socket.try_clone().ok()).collect();
+            rustix::net::connect(&socket, &address).unwrap();
+            assert_eq!(rustix::net::recv(&socket, &mut [0; 8], RecvFlags::empty()).unwrap().0, 1);
         });
     }
 

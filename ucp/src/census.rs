@@ -7,14 +7,15 @@ use std::ffi::{c_int, c_void};
 use std::fs::File;
 use std::io::{self, BufWriter, IoSlice, Write};
 use std::mem::MaybeUninit;
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::sync::{Arc, Once, Weak};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use rucx_ucs::async_thread::Watch;
-use rucx_ucs::fork::{Private, Process};
+use rucx_ucs::fork::{PerProcess, Private};
 use rucx_ucs::{Error, Result, cushion};
+use rustix::event::EventfdFlags;
 use rustix::fs::MemfdFlags;
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
 use socket2::{Domain, SockAddr, Socket, Type};
@@ -28,20 +29,19 @@ const PATIENCE_AT_EXIT: Duration = Duration::from_millis(50);
 
 type Engines = Mutex<Vec<Weak<Shared>>>;
 
-static CURRENT: Mutex<Weak<Census>> = Mutex::new(Weak::new());
+static CURRENT: PerProcess<Weak<Census>> = PerProcess::new();
 
 /// Each worker holds it.
 pub struct Census {
     /// Dropped first, so that its handler has ended before the rest goes.
     _watch: Option<Watch>,
     engines: Arc<Engines>,
-    process: Process,
 }
 
 impl Census {
     pub fn join(engine: &Arc<Shared>) -> Result<Arc<Self>> {
-        let mut current = CURRENT.lock();
-        let census = current.upgrade().filter(|it| it.process.is_current()).map_or_else(Self::start, Ok)?;
+        let mut current = CURRENT.get().lock();
+        let census = current.upgrade().map_or_else(Self::start, Ok)?;
         *current = Arc::downgrade(&census);
         let mut engines = census.engines.lock();
         engines.retain(|other| other.strong_count() > 0);
@@ -63,7 +63,7 @@ impl Census {
                 None
             }
         };
-        Ok(Arc::new(Self { _watch: watch, engines, process: Process::current() }))
+        Ok(Arc::new(Self { _watch: watch, engines }))
     }
 }
 
@@ -87,17 +87,32 @@ fn listen(number: u64) -> io::Result<Private<Socket>> {
 fn serve(socket: Private<Socket>, engines: Arc<Engines>) -> Result<Watch> {
     let (socket, launch) = (Arc::new(socket), Launch::from_env());
     let theirs = Arc::clone(&socket);
+    let mut spares = spare_descriptors();
     // One caller a turn, so that a crowd of them leaves the thread time for the workers.
-    let handler = move |_| match theirs.accept() {
-        Ok((caller, _)) => {
-            if rucx_uct::peer_of_our_user(&caller).is_ok() {
+    let handler = move |_| {
+        spares.clear();
+        let accepted = theirs.accept().map(|(caller, _)| {
+            if rucx_uct::peer_of_our_user(&caller).is_ok() && can_tell_users_apart() {
                 let _ = answer(&caller, &launch.snapshot(&engines)).inspect_err(|cause| log::debug!("stat: {cause}"));
             }
-            true
-        }
-        Err(_) => false,
+        });
+        spares = spare_descriptors();
+        accepted.is_ok()
     };
     Watch::on_each_change(socket.as_fd(), Box::new(handler))
+}
+
+/// For the caller's socket and the file, since a process that has run out of descriptors is likely to be asked.
+fn spare_descriptors() -> Vec<OwnedFd> {
+    (0..2).filter_map(|_| rustix::event::eventfd(0, EventfdFlags::CLOEXEC).ok()).collect()
+}
+
+/// In a user namespace, every user that it does not map appears as this one.
+fn can_tell_users_apart() -> bool {
+    let read = |path| std::fs::read_to_string(path).unwrap_or_default();
+    let maps_all = read("/proc/self/uid_map").split_whitespace().eq(["0", "0", "4294967295"]);
+    maps_all
+        || read("/proc/sys/kernel/overflowuid").trim().parse().unwrap_or(65534) != rustix::process::geteuid().as_raw()
 }
 
 /// What an MPI launcher has told this process. It is read early, since the program may change its environment.
@@ -138,9 +153,8 @@ unsafe extern "C" {
 
 /// Tells the peers that this is no death. The workers stay usable, since later hooks may still finalize MPI.
 extern "C" fn announce_exit(status: c_int, _: *mut c_void) {
-    // In a forked child the lock may be held for good.
-    let census = CURRENT.try_lock().and_then(|current| current.upgrade());
-    if let Some(census) = census.filter(|census| status == 0 && census.process.is_current()) {
+    let census = CURRENT.get().lock().upgrade();
+    if let Some(census) = census.filter(|_| status == 0) {
         let deadline = Instant::now() + PATIENCE_AT_EXIT;
         alive(&census.engines).iter().for_each(|engine| engine.announce_exit(deadline));
     }

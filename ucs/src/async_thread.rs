@@ -6,6 +6,8 @@
 
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
@@ -15,7 +17,7 @@ use rustix::event::epoll::{self, EventData, EventFlags};
 use rustix::event::{EventfdFlags, Timespec, eventfd};
 use rustix::time::{Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, timerfd_create, timerfd_settime};
 
-use crate::fork::Process;
+use crate::fork::{PerProcess, Process};
 use crate::pool::{Key, Slab};
 use crate::{Error, Result};
 
@@ -60,9 +62,9 @@ struct Thread {
 
 impl Thread {
     fn current() -> Result<Arc<Self>> {
-        static CURRENT: Mutex<Weak<Thread>> = Mutex::new(Weak::new());
-        let mut current = CURRENT.lock();
-        if let Some(thread) = current.upgrade().filter(|thread| thread.process.is_current()) {
+        static CURRENT: PerProcess<Weak<Thread>> = PerProcess::new();
+        let mut current = CURRENT.get().lock();
+        if let Some(thread) = current.upgrade() {
             return Ok(thread);
         }
         let thread = Arc::new(Self::start().map_err(|cause| Error::os("start the async thread", cause))?);
@@ -186,15 +188,24 @@ impl Watch {
 
     /// Has `fd`, the descriptor given to [`Watch::new`], reported once more.
     pub fn rearm(&self, fd: impl AsFd) {
-        epoll::modify(&self.thread.shared.epoll, fd, EventData::new_u64(self.key.to_bits()), Self::ONCE)
-            .expect("the descriptor is open and watched");
+        note_refusal(epoll::modify(&self.thread.shared.epoll, fd, EventData::new_u64(self.key.to_bits()), Self::ONCE));
     }
 
     /// Restarts the timer with this period, or stops it.
     pub fn set_period(&self, period: Option<Duration>) {
         let period = timespec(period.unwrap_or_default());
         let setting = Itimerspec { it_interval: period, it_value: period };
-        timerfd_settime(&self.timer, TimerfdTimerFlags::empty(), &setting).expect("the timer is open");
+        note_refusal(timerfd_settime(&self.timer, TimerfdTimerFlags::empty(), &setting).map(drop));
+    }
+}
+
+/// For a call on our own descriptors, which only a seccomp filter makes fail.
+pub fn note_refusal(result: rustix::io::Result<()>) {
+    static REPORTED: AtomicBool = AtomicBool::new(false);
+    if let Err(cause) = result
+        && !REPORTED.swap(true, Relaxed)
+    {
+        log::error!("cannot watch for events: {cause}; allow epoll_ctl and timerfd_settime in the seccomp filter");
     }
 }
 

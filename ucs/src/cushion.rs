@@ -2,28 +2,33 @@
 //!
 //! - New work is admitted only if the cushion covers what finishing all work might allocate: see [`secure`].
 //! - When an allocation fails, [`Allocator`] gives the cushion up and tries again.
-//! - Its pages are never touched, so it counts only against limits on address space and commitment.
+//! - All but a page of it is never touched, so it counts only against limits on address space and commitment.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::ptr;
-use std::sync::Mutex;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
 
-use rustix::mm::{MapFlags, MremapFlags, ProtFlags};
+use rustix::mm::{MapFlags, ProtFlags};
 
 use crate::{Error, Status};
 
 /// For all that does not grow with the number of operations.
 const FLOOR: usize = 2 << 20;
-/// Taken beyond the need where possible, so that the cushion is seldom resized.
+/// Taken beyond the need where possible, so that the cushion seldom has to grow.
 const STEP: usize = 6 << 20;
 /// What the queues and tables that one operation passes through may grow by, when each doubles.
 const FOR_OPERATION: usize = 512;
 
-/// The cushion's address. Not `parking_lot`'s lock, which allocates.
-static START: Mutex<usize> = Mutex::new(0);
-/// Changes only under that lock.
+/// Starts each mapping of the cushion.
+struct Piece {
+    next: *mut Piece,
+    len: usize,
+}
+
+/// A stack that is only pushed to, or taken whole. So it needs no lock, which `fork` could copy held.
+static PIECES: AtomicPtr<Piece> = AtomicPtr::new(ptr::null_mut());
+/// Their total length.
 static LEN: AtomicUsize = AtomicUsize::new(0);
 
 /// Succeeds if memory will last for so many `operations` at once. A refusal is logged, unless it follows another.
@@ -36,7 +41,8 @@ pub fn secure(operations: usize) -> Result<(), Status> {
 #[cold]
 fn grow(needed: usize) -> Result<(), Status> {
     static REFUSING: AtomicBool = AtomicBool::new(false);
-    let grown = resize(needed + STEP).or_else(|_| resize(needed));
+    let missing = needed.saturating_sub(LEN.load(Relaxed)).max(size_of::<Piece>());
+    let grown = add_piece(missing + STEP).or_else(|_| add_piece(missing));
     if !REFUSING.swap(grown.is_err(), Relaxed)
         && let Err(cause) = grown
     {
@@ -45,31 +51,30 @@ fn grow(needed: usize) -> Result<(), Status> {
     grown.map_err(|_| Status::NO_MEMORY)
 }
 
-fn resize(wanted: usize) -> rustix::io::Result<()> {
-    let mut start = START.lock().expect("nothing panics under the lock");
-    let (old, len) = (ptr::without_provenance_mut(*start), LEN.load(Relaxed));
-    // SAFETY: the kernel picks any new range, and nothing ever refers to the cushion.
-    let new = unsafe {
-        match len {
-            0 => {
-                let (access, flags) = (ProtFlags::READ | ProtFlags::WRITE, MapFlags::PRIVATE | MapFlags::NORESERVE);
-                rustix::mm::mmap_anonymous(ptr::null_mut(), wanted, access, flags)
-            }
-            _ => rustix::mm::mremap(old, len, wanted.max(len), MremapFlags::MAYMOVE),
-        }
-    };
-    *start = new?.addr();
-    LEN.store(wanted.max(len), Relaxed);
+fn add_piece(len: usize) -> rustix::io::Result<()> {
+    let (access, flags) = (ProtFlags::READ | ProtFlags::WRITE, MapFlags::PRIVATE | MapFlags::NORESERVE);
+    // SAFETY: the kernel picks an unused range.
+    let piece = unsafe { rustix::mm::mmap_anonymous(ptr::null_mut(), len, access, flags) }?.cast::<Piece>();
+    LEN.fetch_add(len, Relaxed);
+    let _ = PIECES.fetch_update(Release, Relaxed, |next| {
+        // SAFETY: the mapping is ours alone until it is on the stack.
+        unsafe { piece.write(Piece { next, len }) };
+        Some(piece)
+    });
     Ok(())
 }
 
 /// Gives the cushion back to the system.
 #[cold]
 pub fn release() {
-    let start = START.lock().expect("nothing panics under the lock");
-    if let len @ 1.. = LEN.swap(0, Relaxed) {
-        // SAFETY: the range is the cushion, to which nothing refers.
-        let _ = unsafe { rustix::mm::munmap(ptr::without_provenance_mut(*start), len) };
+    let mut piece = PIECES.swap(ptr::null_mut(), Acquire);
+    while !piece.is_null() {
+        // SAFETY: taking the stack has made its pieces ours, and nothing else refers to them.
+        unsafe {
+            let Piece { next, len } = piece.read();
+            LEN.fetch_sub(len, Relaxed);
+            let _ = rustix::mm::munmap(std::mem::replace(&mut piece, next).cast(), len);
+        }
     }
 }
 

@@ -3,7 +3,9 @@
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::sync::Once;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize};
+
+use parking_lot::Mutex;
 
 /// The process that made something.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -18,6 +20,32 @@ impl Process {
     /// `false` in a forked child.
     pub fn is_current(self) -> bool {
         self == Self::current()
+    }
+}
+
+/// A static lock whose value starts afresh in a forked child, since a thread that is not there may have held it.
+pub struct PerProcess<T>(AtomicPtr<(Process, Mutex<T>)>);
+
+impl<T: Default + Send> PerProcess<T> {
+    /// Its value is made at the first use.
+    #[expect(clippy::new_without_default, reason = "it is only for statics")]
+    pub const fn new() -> Self {
+        Self(AtomicPtr::new(std::ptr::null_mut()))
+    }
+
+    /// The calling process's lock.
+    pub fn get(&'static self) -> &'static Mutex<T> {
+        let found = self.0.load(SeqCst);
+        // SAFETY: what has been stored is never freed or moved.
+        if let Some((_, lock)) = unsafe { found.as_ref() }.filter(|(process, _)| process.is_current()) {
+            return lock;
+        }
+        let fresh = Box::into_raw(Box::new((Process::current(), Mutex::default())));
+        if self.0.compare_exchange(found, fresh, SeqCst, SeqCst).is_err() {
+            // SAFETY: the box has not been shared.
+            drop(unsafe { Box::from_raw(fresh) });
+        }
+        self.get()
     }
 }
 

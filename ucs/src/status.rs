@@ -120,6 +120,7 @@ impl Error {
             Some(libc::EMFILE | libc::ETOOMANYREFS) => {
                 (Status::EXCEEDS_LIMIT, "; raise the limit on open files (ulimit -n)")
             }
+            Some(libc::EFBIG) => (Status::EXCEEDS_LIMIT, "; raise the limit on file size (ulimit -f)"),
             Some(libc::ENFILE) => (Status::EXCEEDS_LIMIT, "; raise the sysctl fs.file-max"),
             Some(libc::ENOMEM | libc::ENOBUFS) => {
                 (Status::NO_MEMORY, "; free memory, or raise ulimit -v or the sysctl vm.max_map_count")

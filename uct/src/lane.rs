@@ -22,13 +22,10 @@ pub struct Gauges {
     pub backlog: usize,
     /// How many of those there may be.
     pub capacity: usize,
-}
-
-impl Gauges {
-    /// Changes whenever anything moves.
-    pub fn pulse(&self) -> u64 {
-        (self.frames_sent + self.frames_received) << 24 ^ self.backlog as u64
-    }
+    /// Whether the peer has yet to take some of those.
+    pub is_blocked: bool,
+    /// Changes when it does. Frames that merely fill a buffer leave it alone.
+    pub taken: u64,
 }
 
 /// A reliable, ordered channel of frames to one peer. Any send may find it full, and is then tried again later.
@@ -195,6 +192,13 @@ impl Lane {
         if let Kind::Shm(lane) = &self.0 {
             lane.nudge();
         }
+    }
+
+    /// Has the peer take the end of this process for an orderly one. Returns `false` if only a frame can tell it so.
+    pub fn mark_as_leaving(&self) -> bool {
+        let Kind::Shm(lane) = &self.0 else { return false };
+        lane.say_farewell();
+        true
     }
 
     /// For reports.

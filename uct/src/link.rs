@@ -76,7 +76,7 @@ impl Fault {
     pub fn explain(self, peer: &Identity) -> End {
         use rustix::io::Errno;
         let (status, what) = match self {
-            Self::Farewell => (Status::CONNECTION_RESET, "has destroyed its worker".into()),
+            Self::Farewell => (Status::CONNECTION_RESET, "has destroyed its worker, or exited".into()),
             Self::HungUp | Self::Broken(Errno::CONNRESET | Errno::PIPE) => {
                 (Status::CONNECTION_RESET, "has died, or exited without destroying its worker; see its output".into())
             }

@@ -404,10 +404,9 @@ impl<T: Default> Node<T> {
 
     /// Breaks the lanes to hosts that have gone silent. Call it once a second.
     pub fn end_silent_links(&mut self) {
-        let Some(limit) = tcp::silence::limit(&self.connector.resources.settings) else { return };
         for link in self.links.values_mut() {
             if let (Kind::Tcp(lane), None) = (&mut link.lane.0, &link.end) {
-                lane.check_silence(limit);
+                lane.check_silence(&self.connector.resources.settings);
             }
         }
     }

@@ -43,8 +43,12 @@ static void cancel_send_before_connecting(void)
     if (rank == 1) {
         struct op op;
         stop_rank(0);
-        post_send(&op, ep_to(0), "x", 1, 2);
-        expect_cancelled(&op);
+        long before = memory_figure("VmRSS:");
+        for (int i = 0; i < 200000; i++) {
+            post_send(&op, ep_to(0), "x", 1, 2);
+            expect_cancelled(&op);
+        }
+        CHECK(memory_figure("VmRSS:") - before < (long)(4 * MIB), "cancelled sends stay queued");
         continue_rank(0);
     }
     finish_with_no_message();

@@ -128,6 +128,42 @@ static void kill_during_one_sided(void)
     finish();
 }
 
+/* Nothing has connected the two, and the survivor makes no progress, as when it spins on a lock. */
+static void kill_owner_of_mapped_memory(void)
+{
+    start(UCP_FEATURE_TAG | RMA_FEATURES);
+    if (rank == VICTIM) {
+        publish_region(register_region(NULL, KIB), 0);
+        sleep_until_killed();
+    }
+    struct remote remote = import_region(VICTIM);
+    char byte;
+    expect_ok(get(ep_to(VICTIM), &byte, 1, remote, 0), "get");
+    kill_rank(VICTIM);
+    for (double end = now() + 2; get(ep_to(VICTIM), &byte, 1, remote, 0) == UCS_OK;)
+        CHECK(now() < end, "gets still succeed 2 s after the death");
+    ucp_rkey_destroy(remote.key);
+    finish();
+}
+
+static void exit_with_full_ring(void)
+{
+    static const ucp_request_param_t at_once = {.op_attr_mask = UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL};
+    const char *name = start_and_listen(0);
+    if (rank == VICTIM) {
+        stop_rank(0);
+        while (!ucp_tag_send_nbx(ep_to(0), name, 8, 2, &at_once)) {
+        }
+        exit(0);
+    }
+    await_victim();
+    if (rank == 2)
+        continue_rank(0);
+    else
+        expect_mentions(name, 0);
+    finish();
+}
+
 static void kill_during_receive(void)
 {
     struct op op;
@@ -168,6 +204,31 @@ static void flood_stopped_victim(struct op *ops)
     stop_rank(VICTIM);
     for (int i = 0; i < FLOOD; i++)
         post_send(&ops[i], ep_to(VICTIM), buffer, MIB / 2, 2);
+}
+
+/* Small messages overrun a small buffer. The peer's kernel then drops some, and takes its window back. */
+static void stopped_peer_lives_overrun(void)
+{
+    struct op op;
+    setenv("UCX_TCP_RCVBUF", "200k", 1);
+    setenv("UCX_TCP_SNDBUF", "64k", 1);
+    const char *name = start_impatient();
+    if (rank == 0) {
+        stop_rank(VICTIM);
+        do {
+            usleep(500);
+            post_send(&op, ep_to(VICTIM), patterned(1900, 2), 1900, 2);
+            board->word[0]++;
+        } while (op_done_by(&op, now() + 1) && op_wait(&op) == UCS_OK);
+        CHECK(!op_done_by(&op, now() + 6 * SILENCE_LIMIT), "a send to a stopped peer has ended");
+        continue_rank(VICTIM);
+        expect_ok(op_wait(&op), "send");
+    }
+    barrier();
+    for (int i = 0; rank == VICTIM && i < board->word[0]; i++)
+        recv_pattern(1900, 2);
+    expect_mentions(name, 0);
+    finish();
 }
 
 static void stopped_peer_lives(void)
@@ -248,6 +309,9 @@ CASES({"death_logged_once", death_logged_once, 2, "a death is logged once, and u
       {"exit_is_no_death", exit_is_no_death, 3, "exit(0) is not logged, with or without destroying the worker"},
       {"failing_exit_is_a_death", failing_exit_is_a_death, 2, "exit(3) with a live worker is"},
       {"kill_during_one_sided", kill_during_one_sided, 2, "gets, puts and flushes fail within 2 s"},
+      {"kill_owner_of_mapped_memory", kill_owner_of_mapped_memory, 2, "accesses to a dead peer's allocation fail"},
+      {"exit_with_full_ring", exit_with_full_ring, 3, "exit(0) needs no room in the ring to be no death"},
+      {"stopped_peer_lives_overrun", stopped_peer_lives_overrun, 2, "a stopped peer may overflow its buffer"},
       {"kill_during_receive", kill_during_receive, 2, "a matched receive fails within 2 s"},
       {"stopped_peer_lives", stopped_peer_lives, 2, "a stopped peer outlasts the limit on silence"},
       {"silent_host_idle", silent_host_idle, 2, "a host that falls silent on an idle connection is noticed"},

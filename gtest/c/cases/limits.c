@@ -3,6 +3,7 @@
 
 #include <poll.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
 
 /* Returns the old limit. */
 static rlim_t set_limit(int resource, rlim_t value)
@@ -192,6 +193,14 @@ static void strangers_yield_descriptors(void)
     finish();
 }
 
+static ucs_status_t allocate_region(void)
+{
+    ucp_mem_map_params_t params = {.field_mask = UCP_MEM_MAP_PARAM_FIELD_LENGTH | UCP_MEM_MAP_PARAM_FIELD_FLAGS,
+                                   .length = MIB,
+                                   .flags = UCP_MEM_MAP_ALLOCATE};
+    return ucp_mem_map(context, &params, &(ucp_mem_h){0});
+}
+
 static void out_of_mappings(void)
 {
     start(UCP_FEATURE_TAG | RMA_FEATURES);
@@ -204,12 +213,9 @@ static void out_of_mappings(void)
         while (at < length && mprotect(area + at, page, PROT_READ) == 0)
             at += 2 * page;
         CHECK(at < length, "cannot set up: vm.max_map_count is too high");
-        ucp_mem_map_params_t params = {.field_mask = UCP_MEM_MAP_PARAM_FIELD_LENGTH | UCP_MEM_MAP_PARAM_FIELD_FLAGS,
-                                       .length = MIB,
-                                       .flags = UCP_MEM_MAP_ALLOCATE};
         ucs_status_t status = UCS_OK;
         for (int i = 0; i < 8 && status == UCS_OK; i++)
-            status = ucp_mem_map(context, &params, &(ucp_mem_h){0});
+            status = allocate_region();
         expect(status, UCS_ERR_NO_MEMORY, "ucp_mem_map");
         expect(ucp_worker_create(context, &(ucp_worker_params_t){0}, &(ucp_worker_h){0}), UCS_ERR_NO_MEMORY,
                "a worker");
@@ -220,6 +226,17 @@ static void out_of_mappings(void)
         recv_pattern(8, 2);
     }
     finish_connected();
+}
+
+static void small_file_limit(void)
+{
+    set_limit(RLIMIT_FSIZE, 100 * KIB);
+    start(UCP_FEATURE_TAG | RMA_FEATURES);
+    capture_output();
+    swap_all_sizes(ep_to(1 - rank));
+    expect(allocate_region(), UCS_ERR_EXCEEDS_LIMIT, "ucp_mem_map");
+    expect_output("ulimit -f");
+    finish();
 }
 
 /* ---- Peers ---- */
@@ -257,6 +274,36 @@ static void thousand_peers(void)
     for (int i = 0; rank != 0 && i < EACH; i++)
         ucp_worker_destroy(workers[i]);
     finish();
+}
+
+static void make_and_destroy_worker(void)
+{
+    ucp_worker_h made;
+    expect_ok(ucp_worker_create(context, &(ucp_worker_params_t){0}, &made), "ucp_worker_create");
+    ucp_worker_destroy(made);
+}
+
+static void fork_or_make_workers(int thread)
+{
+    while (thread == 1 && !board->word[0])
+        make_and_destroy_worker();
+    for (int i = 0, status; thread == 0 && i < 200; i++) {
+        if (fork() == 0) {
+            alarm(10);
+            make_and_destroy_worker();
+            exit(0);
+        }
+        CHECK(wait(&status) > 0 && status == 0, "child %d ended with status %#x", i, status);
+    }
+    board->word[0] = 1;
+}
+
+static void fork_amid_new_workers(void)
+{
+    open_worker(UCP_FEATURE_TAG, UCS_THREAD_MODE_SINGLE);
+    ucp_worker_destroy(worker);
+    run_threads(2, fork_or_make_workers);
+    ucp_cleanup(context);
 }
 
 static long context_switches(void)
@@ -347,6 +394,8 @@ CASES({"out_of_memory_sending", out_of_memory_sending, 2, "sends past ulimit -v 
       {"out_of_descriptors_accepting", out_of_descriptors_accepting, 2, "so does its target, and tells the caller"},
       {"strangers_yield_descriptors", strangers_yield_descriptors, 2, "idle strangers cannot use up the descriptors"},
       {"out_of_mappings", out_of_mappings, 2, "vm.max_map_count is named, and the worker lives on"},
+      {"small_file_limit", small_file_limit, 2, "ulimit -f shrinks the rings, and raises no signal"},
+      {"fork_amid_new_workers", fork_amid_new_workers, 1, "a child inherits no lock of another thread", NO_PEERS},
       {"thousand_peers", thousand_peers, 3, "a thousand workers connect to one at the same moment"},
       {"sleeping_server_rests", sleeping_server_rests, 3, "a sleeper whose clients have gone is never scheduled"},
       {"closed_endpoint_refused", closed_endpoint_refused, 2, "each call on a closed endpoint gets a status"})

@@ -65,6 +65,29 @@ static void stall_of_offer(void)
     stall_sends(true, MIB, 1, "does not answer");
 }
 
+static void stall_despite_trickle(void)
+{
+    struct op op;
+    start_watchful(0, true);
+    if (rank == 0) {
+        stop_rank(1);
+        post_send(&op, ep_to(1), patterned(MIB, 2), MIB, 2);
+        for (int i = 0; i < 4 * (TIMEOUT + 4) && !count_output("stalled"); i++) {
+            send_pattern(ep_to(1), 8, 3);
+            progress_for(0.25);
+        }
+        expect_output("stalled");
+        expect_ok(flush_ep(ep_to(1)), "a flush, which does not wait for an unmatched send");
+        continue_rank(1);
+    }
+    barrier();
+    if (rank == 0)
+        expect_ok(op_wait(&op), "send");
+    else
+        recv_pattern(MIB, 2);
+    finish();
+}
+
 static void stall_of_connection(void)
 {
     stall_sends(false, 8, 1, "has not let us connect");
@@ -148,6 +171,7 @@ static void waiting_is_no_stall(void)
 
 CASES({"stall_of_flood", stall_of_flood, 2, "a full ring or socket is reported once, with the peer"},
       {"stall_of_offer", stall_of_offer, 2, "so is a large send to a stopped peer"},
+      {"stall_despite_trickle", stall_despite_trickle, 2, "short sends that still fit do not hide that"},
       {"stall_of_connection", stall_of_connection, 2, "so is a connection that is not let in"},
       {"stall_of_flush", stall_of_flush, 2, "so is a flush that gets no answer"},
       {"stall_of_data", stall_of_data, 2, "so is a matched receive whose data does not come"},

@@ -27,6 +27,11 @@ impl Engine {
         if peer.wound_up {
             self.core.events.push_back(Event::Failed(id, number));
         }
+        self.watch_for_death(id);
+    }
+
+    /// Only a connection can tell of a death.
+    pub(super) fn watch_for_death(&mut self, id: LinkId) {
         self.node.connect(id, &mut self.core);
         self.keep_watch();
     }
@@ -178,12 +183,21 @@ impl Engine {
         })
     }
 
-    /// Tells each peer, if its lane has room, that the end of this process will be no death.
-    pub fn announce_exit(&mut self) {
-        for id in self.node.links().keys_where(|link| link.lane.is_open() && link.end().is_none()) {
-            let lane = &mut self.link(id).lane;
-            Control::new(kind::LEAVING, 0, 0).send(lane);
-            lane.push_out();
+    /// Tells each peer that the end of this process will be no death. It waits for room until `deadline`.
+    pub fn announce_exit(&mut self, deadline: Instant) {
+        let mut untold = self.node.links().keys_where(|link| link.lane.is_open() && link.end().is_none());
+        untold.retain(|&id| !self.link(id).lane.mark_as_leaving());
+        for &id in &untold {
+            self.link(id).state.controls.push_back(Control::new(kind::LEAVING, 0, 0));
+        }
+        while !untold.is_empty() {
+            untold.retain(|&id| {
+                let Link { state, lane, .. } = self.link(id);
+                state.send_controls(lane);
+                lane.push_out();
+                (lane.is_holding() || !state.controls.is_empty()) && Instant::now() < deadline
+            });
+            std::thread::yield_now();
         }
     }
 
@@ -221,10 +235,11 @@ impl Engine {
         if let Some(direct) = link.lane.direct() {
             direct.revoke_offers();
         }
-        for key in sends {
+        for &key in &sends {
             link.state.controls.extend(self.core.outbound[key].abort_frame(key));
             self.core.end_job(Job::Send(key), &mut link.state, status);
         }
+        self.core.note_stale_jobs(&mut link.state, sends.len());
         self.start(id);
         true
     }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use hashbrown::HashSet;
 use rucx_uct::{Link, LinkId};
 
-use super::peer::Job;
+use super::wire::{Control, kind};
 use super::{Engine, Peer, inbound, outbound};
 
 pub const HEARTBEAT: Duration = Duration::from_secs(1);
@@ -38,10 +38,13 @@ impl Heart {
     }
 }
 
-/// For how long nothing has moved on a link that has work.
+/// For how long a peer has done nothing, while we had work for it. Our own sending does not count.
 #[derive(Default)]
 pub struct Lull {
-    pulse: u64,
+    /// The frames that had come from it when this began, and its mark of what it had taken.
+    signs: (u64, u64),
+    /// Whether it has been asked for a sign of life since.
+    is_asked: bool,
     pub beats: u32,
 }
 
@@ -81,9 +84,9 @@ impl Obstacle {
             () if link.end().is_some() => return None,
             () if !link.has_peer() => Self::Listener,
             () if !link.lane.is_open() && !peer.queue.is_empty() => Self::Connection,
-            () if link.lane.is_holding() => Self::Socket(gauges.backlog),
-            () if has_frames && gauges.backlog > 0 => Self::Ring(gauges.backlog),
-            () if peer.origin.is_waiting() => Self::Answer,
+            () if gauges.is_blocked && link.lane.is_holding() => Self::Socket(gauges.backlog),
+            () if has_frames && gauges.is_blocked => Self::Ring(gauges.backlog),
+            () if peer.origin.is_waiting() || peer.lull.is_asked => Self::Answer,
             () if receiving.contains(&id) => Self::Data,
             () => return None,
         })
@@ -127,9 +130,15 @@ impl Engine {
 
         for id in self.node.links().keys_where(|link| link.end().is_none()) {
             let Some(link) = self.node.link(id) else { continue };
-            let (obstacle, pulse) = (Obstacle::on(id, link, &receiving), link.lane.gauges().pulse());
-            let lull = &mut link.state.lull;
-            if std::mem::replace(&mut lull.pulse, pulse) != pulse || (obstacle.is_none() && !offering.contains(&id)) {
+            let gauges = link.lane.gauges();
+            let signs = (gauges.frames_received, gauges.taken);
+            if link.state.lull.signs != signs {
+                link.state.lull = Lull { signs, ..Lull::default() };
+                continue;
+            }
+            link.state.lull.is_asked &= offering.contains(&id);
+            let (obstacle, lull) = (Obstacle::on(id, link, &receiving), &mut link.state.lull);
+            if obstacle.is_none() && !offering.contains(&id) {
                 lull.beats = 0;
                 continue;
             }
@@ -153,16 +162,13 @@ impl Engine {
         }
     }
 
-    /// A send that waits for its receive is no stall, as long as the peer is there. Asking is no headway.
+    /// A send that waits for its receive is no stall, as long as the peer is there.
     fn ask_for_sign_of_life(&mut self, id: LinkId, limit: u32) {
         let peer = &mut self.link(id).state;
         // The peer gets time to answer, however short the limit.
-        let beats = peer.lull.beats.min(limit - 1);
-        peer.origin.unconfirmed = true;
-        self.enqueue(id, Job::Flush(None));
-        let Some(link) = self.node.link(id) else { return };
-        link.lane.push_out();
-        link.lane.nudge();
-        link.state.lull = Lull { pulse: link.lane.gauges().pulse(), beats };
+        (peer.lull.beats, peer.lull.is_asked) = (peer.lull.beats.min(limit - 1), true);
+        peer.controls.push_back(Control::new(kind::PING, 0, 0));
+        self.start(id);
+        self.node.link(id).inspect(|link| link.lane.nudge());
     }
 }

@@ -83,6 +83,7 @@ impl Inbox<'_> {
         match control.kind {
             kind::STREAM_IT | kind::SHARE_IT | kind::DONE => self.answer_to_offer(control)?,
             kind::WITHDRAW => self.withdraw(control.word)?,
+            kind::PING => self.peer.controls.extend((control.word == 0).then(|| Control::new(kind::PING, 1, 0))),
             kind::LEAVING => self.peer.is_leaving = true,
             kind::ABORT => self.abort(control.word, control.status())?,
             kind::THROTTLE => self.peer.throttles_us = control.word != 0,

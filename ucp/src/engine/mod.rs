@@ -308,7 +308,6 @@ impl Engine {
         core.open_short_path(peer, lane);
         if count > 0 {
             peer.origin.note_headway();
-            peer.lull.beats = 0;
         } else if turn == Turn::Progress
             && (!peer.origin.is_settled() || (peer.origin.wakes_peer && !peer.queue.is_empty()))
         {

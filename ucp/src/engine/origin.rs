@@ -211,6 +211,9 @@ impl Engine {
     /// Whether mapped memory may be accessed without passing an earlier operation.
     #[inline(always)]
     pub fn is_settled(&mut self, id: LinkId) -> bool {
+        if self.link(id).is_dormant() {
+            self.watch_for_death(id);
+        }
         self.node
             .link(id)
             .is_some_and(|Link { state, .. }| state.origin.is_settled() && state.queue.is_empty() && !state.wound_up)
@@ -284,7 +287,7 @@ impl Engine {
         }
     }
 
-    /// Cancels the gets and fetching atomics of the endpoint `number`. Those that have left still take effect.
+    /// Cancels the gets and fetching atomics of the endpoint `number`. The atomics still take effect, as posted ones do.
     pub fn cancel_fetches(&mut self, id: LinkId, number: u32) {
         let (core, Some(Link { state: peer, .. })) = (&mut self.core, self.node.link(id)) else { return };
         let mut cancelled = Vec::new();
@@ -301,10 +304,10 @@ impl Engine {
                 core.inbound.values_mut().filter(|get| get.link == id).filter_map(|get| get.cancel_get(number)),
             );
         }
-        peer.queue.retain(|job| match *job {
-            Job::Word(WordOp { request: Some(request), .. }) if request.is_of_endpoint(number) => {
-                cancelled.push(request);
-                false
+        peer.queue.retain_mut(|job| match *job {
+            Job::Word(ref mut op) if op.request.is_some_and(|request| request.is_of_endpoint(number)) => {
+                cancelled.extend(op.request.take());
+                kind::without_fetch(op.kind).map(|kind| op.kind = kind).is_some()
             }
             Job::Get(key, _) if core.inbound[key].receive.is_none() => core.inbound.remove(key).is_none(),
             _ => true,

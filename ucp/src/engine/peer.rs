@@ -56,6 +56,8 @@ pub struct Peer {
     pub throttles_us: bool,
     pub controls: VecDeque<Control>,
     pub queue: VecDeque<Job>,
+    /// At most this many of those have been cancelled.
+    pub stale_jobs: usize,
     /// Rendezvous sends whose data the peer has asked for.
     pub streams: VecDeque<Key>,
     /// Rendezvous sends whose direct copy we help with.

@@ -79,7 +79,10 @@ impl Core {
             // the lane dropped, and a sender revokes its offers before it takes a buffer back.
             match unsafe { direct.pull(share, span, transfer.offer.epoch.get()) } {
                 Step::Idle => continue,
-                Step::Copied => return 1,
+                Step::Copied => {
+                    peer.lull.beats = 0;
+                    return 1;
+                }
                 Step::Spoiled => transfer.ask_for_stream(key, peer),
                 Step::Finished => {
                     let link = transfer.link;

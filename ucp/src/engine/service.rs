@@ -87,7 +87,7 @@ impl Shared {
     }
 
     pub fn announce_exit(&self, deadline: Instant) {
-        self.engine.borrow_by(deadline, Engine::announce_exit);
+        self.engine.borrow_by(deadline, |engine| engine.announce_exit(deadline));
     }
 
     /// Returns once the engine will not touch the region again. Any thread may call it, outside the engine.

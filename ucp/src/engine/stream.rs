@@ -229,9 +229,7 @@ impl Engine {
             None => inlet.receives.push_back(receive),
         }
         self.resume_if_drained(id, number);
-        // Only a connection can tell of the sender's death.
-        self.node.connect(id, &mut self.core);
-        self.keep_watch();
+        self.watch_for_death(id);
     }
 
     /// Returns whether `request` was a stream receive that had got nothing yet.

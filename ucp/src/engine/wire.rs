@@ -65,6 +65,8 @@ pub mod kind {
     pub const WITHDRAW: u8 = 22;
     /// Nothing; nothing. The process is exiting with success, and may not destroy its worker.
     pub const LEAVING: u8 = 23;
+    /// Whether it is the answer to one; nothing. Asks for a sign of life.
+    pub const PING: u8 = 24;
     /// The lowest of the atomics: the address; the region's key, the operand and any expected value.
     pub const ATOMIC: u8 = 0x40;
     const WIDE: u8 = 8;
@@ -72,6 +74,11 @@ pub mod kind {
 
     pub fn of_atomic(atomic: Atomic, fetches: bool) -> u8 {
         ATOMIC | atomic.op as u8 | (u8::from(atomic.width == Width::Wide) * WIDE) | (u8::from(fetches) * FETCHES)
+    }
+
+    /// The posted form, if `kind` is an atomic.
+    pub fn without_fetch(kind: u8) -> Option<u8> {
+        (kind >= ATOMIC).then_some(kind & !FETCHES)
     }
 
     pub fn to_atomic(kind: u8) -> Option<(AtomicOp, Width, bool)> {

@@ -11,7 +11,7 @@ use super::inbound::{Inbound, Stage};
 use super::inbox::Inbox;
 use super::peer::Job;
 use super::wire::{Control, Offer, kind};
-use super::{Body, Engine, Envelope, Waiting, outbound};
+use super::{Body, Core, Engine, Envelope, Peer, Waiting, outbound};
 use crate::Status;
 use crate::raw::Request;
 
@@ -28,7 +28,10 @@ impl Engine {
         // The receiver may be computing.
         peer.origin.wakes_peer = true;
         match send.stage {
-            outbound::Stage::Queued(_) => self.core.end_job(Job::Send(key), peer, Status::CANCELED),
+            outbound::Stage::Queued(_) => {
+                self.core.end_job(Job::Send(key), peer, Status::CANCELED);
+                self.core.note_stale_jobs(peer, 1);
+            }
             _ => peer.controls.extend(send.withdrawal(key)),
         }
         self.start(id);
@@ -39,6 +42,17 @@ impl Engine {
     pub(super) fn reveal(&mut self, key: Key) {
         let transfer = &self.core.inbound[key];
         self.node.link(transfer.link).map(|link| link.state.withdrawable.remove(&transfer.offer.key.get()));
+    }
+}
+
+impl Core {
+    /// Follows the end of sends that may have been queued. Their jobs go once they could be half of the queue.
+    pub(super) fn note_stale_jobs(&self, peer: &mut Peer, count: usize) {
+        peer.stale_jobs += count;
+        if 2 * peer.stale_jobs >= peer.queue.len() {
+            peer.queue.retain(|job| !matches!(*job, Job::Send(key) if self.outbound.get(key).is_none()));
+            peer.stale_jobs = 0;
+        }
     }
 }
 

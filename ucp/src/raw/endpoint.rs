@@ -22,7 +22,7 @@ pub type ErrorHandler = Box<dyn FnOnce(&Endpoint, &Error)>;
 const FOR_REPLIES: u32 = u32::MAX;
 /// Numbers from here on are drawn by clients of listeners.
 const BY_LISTENER: u32 = 1 << 31;
-/// How many closed endpoints a worker remembers.
+/// How many closed endpoints a worker remembers, and how many abandoned ones.
 const MAX_CLOSED: usize = 1024;
 
 /// A way to one peer. The worker owns it until it is closed.
@@ -259,7 +259,8 @@ impl Endpoint {
         drop(engine);
         self.unsettle();
         self.on_error.take();
-        let mut closed = self.worker().closed.borrow_mut();
+        // The program does not know when a reply endpoint is abandoned, so its own closing must not free that.
+        let mut closed = self.worker().closed[usize::from(self.is_closed())].borrow_mut();
         closed.truncate(MAX_CLOSED - 1);
         closed.push_front(Rc::clone(self));
     }

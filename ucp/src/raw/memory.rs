@@ -5,12 +5,11 @@
 //!   that those have admitted. So no access comes after it, and no access takes a lock.
 
 use std::ptr::NonNull;
-use std::sync::{LazyLock, Weak};
+use std::sync::Weak;
 
 use bitflags::bitflags;
 use hashbrown::HashMap;
-use parking_lot::Mutex;
-use rucx_ucs::fork::Process;
+use rucx_ucs::fork::PerProcess;
 use rucx_uct::{Allocation, Locator, Window};
 use zerocopy::little_endian::{U32, U64};
 use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes, KnownLayout, Unaligned};
@@ -54,11 +53,11 @@ struct Entry {
     users: Vec<Weak<Shared>>,
 }
 
-static TABLE: LazyLock<Mutex<HashMap<u64, Entry>>> = LazyLock::new(Mutex::default);
+static TABLE: PerProcess<HashMap<u64, Entry>> = PerProcess::new();
 
 /// The region that `key` names. `user` will be told before it goes.
 pub(crate) fn look_up(key: u64, user: &Weak<Shared>) -> Option<Region> {
-    let mut table = TABLE.lock();
+    let mut table = TABLE.get().lock();
     let entry = table.get_mut(&key)?;
     entry.users.retain(|other| other.strong_count() > 0);
     entry.users.push(Weak::clone(user));
@@ -69,7 +68,6 @@ pub(crate) fn look_up(key: u64, user: &Weak<Shared>) -> Option<Region> {
 pub struct Memory {
     region: Region,
     allocation: Option<Allocation>,
-    process: Process,
 }
 
 impl Memory {
@@ -86,8 +84,8 @@ impl Memory {
         }
         let key = u64::from_ne_bytes(rucx_ucs::random()?);
         let region = Region { key, start: start.expose_provenance() as u64, len: len as u64, access };
-        TABLE.lock().insert(key, Entry { region, users: Vec::new() });
-        Ok(Self { region, allocation: None, process: Process::current() })
+        TABLE.get().lock().insert(key, Entry { region, users: Vec::new() });
+        Ok(Self { region, allocation: None })
     }
 
     /// Allocates zeroed memory, which peers on this host can access without our help.
@@ -129,7 +127,7 @@ impl Memory {
 
 impl Drop for Memory {
     fn drop(&mut self) {
-        let entry = self.process.is_current().then(|| TABLE.lock().remove(&self.region.key)).flatten();
+        let entry = TABLE.get().lock().remove(&self.region.key);
         for user in entry.iter().flat_map(|entry| &entry.users).filter_map(Weak::upgrade) {
             user.withdraw_region(self.region.key);
         }

@@ -59,8 +59,8 @@ pub struct Worker {
     layout: RequestLayout,
     pub(super) handlers: RefCell<Handlers>,
     pub(super) listeners: RefCell<Listeners>,
-    /// The endpoints that were closed last, whose callers may still have their addresses.
-    pub(super) closed: RefCell<VecDeque<Rc<Endpoint>>>,
+    /// The endpoints that were abandoned last and closed last, whose callers may still have their addresses.
+    pub(super) closed: [RefCell<VecDeque<Rc<Endpoint>>>; 2],
     pub(super) alarm: Option<Arc<Alarm>>,
     /// Counts posted one-sided operations. After one, mapped memory may not be accessed until the engine has been asked.
     pub(super) unsettlings: AtomicU64,
@@ -76,7 +76,7 @@ impl Worker {
         let mut worker = Self {
             shared: ManuallyDrop::new(Shared::start(context, may_sleep)?),
             census: None,
-            closed: RefCell::default(),
+            closed: Default::default(),
             alarm: None,
             listeners: RefCell::default(),
             lock: (threads == Threads::Many).then(BiasedLock::default),

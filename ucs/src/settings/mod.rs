@@ -24,8 +24,6 @@ mod units;
 
 use std::time::Duration;
 
-use parking_lot::Mutex;
-
 pub use self::audit::Audit;
 pub use self::name_list::NameList;
 pub use self::print::PrintFlags;
@@ -35,6 +33,7 @@ pub use self::table::Settings;
 use self::table::{Scope, Setting, TABLE};
 pub use self::tls::{Tls, Transports};
 pub use self::units::parse_size;
+use crate::fork::PerProcess;
 use crate::{Error, Result, Status, logging};
 
 impl Settings {
@@ -160,8 +159,8 @@ fn nearest<T: AsRef<str> + Default>(word: &str, candidates: impl Iterator<Item =
 
 /// One process reads its settings several times: Open MPI does for each component that uses UCX.
 fn warn_once(warning: String) {
-    static GIVEN: Mutex<Vec<String>> = Mutex::new(Vec::new());
-    let mut given = GIVEN.lock();
+    static GIVEN: PerProcess<Vec<String>> = PerProcess::new();
+    let mut given = GIVEN.get().lock();
     if !given.contains(&warning) {
         given.push(warning.clone());
         drop(given);

@@ -21,6 +21,7 @@ pub use handshake::peer_of_our_user;
 use hashbrown::HashMap;
 pub use introduce::{Introduction, News, Visitor};
 pub(crate) use route::Route;
+use rucx_ucs::async_thread::note_refusal;
 use rucx_ucs::fork::Private;
 use rucx_ucs::pool::{Key, Slab};
 use rucx_ucs::{Error, Result};
@@ -176,8 +177,7 @@ impl Connector {
     }
 
     fn watch_for(&self, key: Key, events: EventFlags) {
-        epoll::modify(&self.epoll, &self.watched[key], EventData::new_u64(key.to_bits()), events)
-            .expect("the socket is in the set");
+        note_refusal(epoll::modify(&self.epoll, &self.watched[key], EventData::new_u64(key.to_bits()), events));
     }
 
     fn unwatch(&mut self, key: Key) -> Option<Watched> {

@@ -199,7 +199,8 @@ impl ShmLane {
 
     pub fn gauges(&self) -> Gauges {
         let Self { frames_sent, frames_received, .. } = *self;
-        Gauges { frames_sent, frames_received, backlog: self.writer.unread(), capacity: self.writer.capacity() }
+        let (backlog, capacity, taken) = (self.writer.unread(), self.writer.capacity(), self.writer.reader() as u64);
+        Gauges { frames_sent, frames_received, backlog, capacity, is_blocked: backlog > 0, taken }
     }
 
     /// Asks the peer to set `bits` in our doorbell after each send.

@@ -27,7 +27,15 @@ impl Mapping {
         Ok((Self::import(&fd, len)?, fd))
     }
 
+    /// The limit on the size of files applies to this memory too, and going past it raises a signal.
+    pub fn max_len() -> usize {
+        rustix::process::getrlimit(rustix::process::Resource::Fsize).current.map_or(usize::MAX, |limit| limit as usize)
+    }
+
     pub fn sealed_file(name: &str, len: usize) -> io::Result<OwnedFd> {
+        if len > Self::max_len() {
+            return Err(rustix::io::Errno::FBIG.into());
+        }
         let fd = rustix::fs::memfd_create(name, MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)?;
         rustix::fs::ftruncate(&fd, len as u64)?;
         rustix::fs::fcntl_add_seals(&fd, SealFlags::SHRINK | SealFlags::GROW | SealFlags::SEAL)?;

@@ -167,7 +167,7 @@ impl Writer {
     }
 
     /// The reader's place. A wild value can at worst make us overwrite what that reader has not read.
-    fn reader(&self) -> usize {
+    pub fn reader(&self) -> usize {
         (self.memory.read_up_to().load(Acquire) as usize).min(self.memory.size - ALIGN) & !(ALIGN - 1)
     }
 

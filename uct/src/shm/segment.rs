@@ -23,7 +23,7 @@ pub struct Notices {
     pub epoch: AtomicU64,
     /// Set while this side sleeps with frames that its ring had no room for.
     pub wants_room: AtomicU64,
-    /// Set when this side destroys its worker.
+    /// Set when this side destroys its worker, or exits with success.
     pub farewell: AtomicU64,
 }
 
@@ -64,6 +64,8 @@ impl Segment {
     }
 
     pub fn create(ring_size: usize) -> io::Result<(Self, OwnedFd)> {
+        let most = Mapping::max_len().saturating_sub(HEADER_SIZE) / 2;
+        let ring_size = ring_size.min(most - most % Writer::MIN_CAPACITY);
         let (mapping, fd) = Mapping::create("rucx-rings", Self::len(ring_size))?;
         Ok((Self { mapping, ring_size: Self::valid(ring_size) }, fd))
     }

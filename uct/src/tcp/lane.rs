@@ -9,17 +9,17 @@ use rucx_ucs::settings::Settings;
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::io::Errno;
 use rustix::net::{RecvAncillaryBuffer, RecvFlags, SendAncillaryBuffer, SendFlags};
-use socket2::{Socket, TcpKeepalive};
+use socket2::Socket;
 
 use super::input::Input;
 use super::output::Output;
-use super::{FAREWELL, HEADER_LEN, silence};
+use super::silence::Vigil;
+use super::{FAREWELL, HEADER_LEN};
 use crate::link::Fault;
 use crate::{Gauges, Receiver};
 
 /// How long a closing worker waits for peers that take none of its remaining data.
 const LINGER: Duration = Duration::from_secs(30);
-const OVERDUE_CHECKS: u32 = 3;
 
 /// See the [module](self).
 pub struct TcpLane {
@@ -28,10 +28,11 @@ pub struct TcpLane {
     input: Input,
     /// Why writing has stopped. The lane ends only when reading does, since data may still be waiting.
     write_error: Option<Errno>,
-    /// How much of the output is known to have been acknowledged.
-    delivered: u64,
-    /// At how many checks in a row the peer's host has been overdue.
-    overdue: u32,
+    /// Whether the last push found the socket full.
+    is_blocked: bool,
+    /// The bytes that have been written after that was so.
+    taken: u64,
+    vigil: Vigil,
 }
 
 /// Sets the options of a socket that will listen on, or connect to, `address`. Accepted sockets inherit them.
@@ -39,14 +40,7 @@ pub fn configure(socket: &Socket, address: SocketAddr, settings: &Settings) -> i
     socket.set_tcp_nodelay(true)?;
     settings.tcp_sndbuf.map(|size| socket.set_send_buffer_size(size.min(i32::MAX as usize))).transpose()?;
     settings.tcp_rcvbuf.map(|size| socket.set_recv_buffer_size(size.min(i32::MAX as usize))).transpose()?;
-    if let Some(idle) = settings.tcp_keepidle {
-        // The kernel's ranges.
-        let seconds = |time: Duration| time.clamp(Duration::from_secs(1), Duration::from_secs(32767));
-        let keepalive = TcpKeepalive::new().with_time(seconds(idle)).with_interval(seconds(settings.tcp_keepintvl));
-        socket.set_tcp_keepalive(&keepalive.with_retries(settings.tcp_keepcnt.clamp(1, 127)))?;
-    }
-    // Until the handshake is over, which no closed window can hold up.
-    socket.set_tcp_user_timeout(silence::limit(settings))?;
+    Vigil::leave_to_kernel(socket, settings)?;
     if address.ip().is_loopback() {
         // Nothing on loopback can be congested, so pacing would only cost time. A refusal costs only speed.
         let _ = socket.set_tcp_congestion(b"reno");
@@ -60,23 +54,18 @@ impl TcpLane {
     pub const WORTH_BORROWING: usize = 2048;
 
     pub fn new(socket: Private<Socket>) -> Self {
-        // Setting it has worked on this socket.
-        let _ = socket.set_tcp_user_timeout(None);
-        Self { socket, output: Output::default(), input: Input::default(), write_error: None, delivered: 0, overdue: 0 }
+        let (output, input, vigil) = (Output::default(), Input::default(), Vigil::begin(&socket));
+        Self { socket, output, input, write_error: None, is_blocked: false, taken: 0, vigil }
     }
 
     pub fn gauges(&self) -> Gauges {
-        Gauges { frames_received: self.input.frames, ..self.output.gauges() }
+        let Self { is_blocked, taken, .. } = *self;
+        Gauges { frames_received: self.input.frames, is_blocked, taken, ..self.output.gauges() }
     }
 
-    /// Breaks the lane if the peer's host has acknowledged nothing for `limit`. Call it once a second.
-    pub fn check_silence(&mut self, limit: Duration) {
-        if self.delivered < self.output.written() && self.unacknowledged() == Some(0) {
-            self.delivered = self.output.written();
-        }
-        let is_overdue = self.delivered < self.output.written() && silence::is_overdue(&self.socket, limit);
-        self.overdue = if is_overdue { self.overdue + 1 } else { 0 };
-        if self.overdue == OVERDUE_CHECKS {
+    /// Breaks the lane if the peer's host has gone silent. Call it once a second.
+    pub fn check_silence(&mut self, settings: &Settings) {
+        if self.write_error.is_none() && self.vigil.has_lost(&self.socket, settings) {
             self.stop_writing(Errno::TIMEDOUT);
         }
     }
@@ -85,15 +74,6 @@ impl TcpLane {
         self.write_error = Some(cause);
         // Makes the socket readable, whatever the cause, so that the poller ends the lane.
         let _ = self.socket.shutdown(Shutdown::Both);
-    }
-
-    /// The bytes that our kernel still holds.
-    fn unacknowledged(&self) -> Option<u64> {
-        // SAFETY: this request writes one `c_int`.
-        let bytes = unsafe {
-            rustix::ioctl::ioctl(&self.socket, rustix::ioctl::Getter::<{ libc::TIOCOUTQ as _ }, libc::c_int>::new())
-        };
-        bytes.ok().map(|bytes| bytes as u64)
     }
 
     /// Returns whether the kernel took anything.
@@ -109,6 +89,9 @@ impl TcpLane {
         });
         if let Some(cause) = written.err().filter(|cause| !matches!(*cause, Errno::AGAIN | Errno::INTR)) {
             self.stop_writing(cause);
+        }
+        if std::mem::replace(&mut self.is_blocked, self.output.is_holding()) {
+            self.taken += self.output.written() - before;
         }
         self.output.written() > before
     }
@@ -154,7 +137,12 @@ impl TcpLane {
                 Ok((0, _)) | Err(_) => return None,
             }
         }
-        let left = self.unacknowledged()? + (self.output.queued() - self.output.written());
+        // SAFETY: this request writes one `c_int`.
+        let in_kernel = unsafe {
+            let unacknowledged = rustix::ioctl::Getter::<{ libc::TIOCOUTQ as _ }, libc::c_int>::new();
+            rustix::ioctl::ioctl(&self.socket, unacknowledged).ok()?
+        };
+        let left = in_kernel as u64 + (self.output.queued() - self.output.written());
         (left > HEADER_LEN as u64).then_some(left)
     }
 }

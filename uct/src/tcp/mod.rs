@@ -5,7 +5,7 @@ mod interface;
 mod lane;
 mod output;
 mod poller;
-pub(crate) mod silence;
+mod silence;
 #[cfg(test)]
 mod tests;
 

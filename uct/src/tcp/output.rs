@@ -53,7 +53,7 @@ impl Output {
     /// The sending half of a lane's gauges.
     pub fn gauges(&self) -> Gauges {
         let backlog = (self.queued - self.written) as usize;
-        Gauges { frames_sent: self.frames, frames_received: 0, backlog, capacity: MAX_HELD as usize }
+        Gauges { frames_sent: self.frames, backlog, capacity: MAX_HELD as usize, ..Gauges::default() }
     }
 
     pub fn is_holding(&self) -> bool {

@@ -8,6 +8,7 @@ use std::io;
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
+use rucx_ucs::async_thread::note_refusal;
 use rucx_ucs::pool::Slab;
 use rustix::event::Timespec;
 use rustix::event::epoll::{self, EventData, EventFlags};
@@ -103,7 +104,7 @@ impl TcpPoller {
 
     fn watch_for<T>(&self, links: &Slab<Link<T>>, link: LinkId, events: EventFlags) {
         let socket = &lane(links, link).socket;
-        epoll::modify(&self.epoll, socket, EventData::new_u64(link.to_bits()), events).expect("it is in the set");
+        note_refusal(epoll::modify(&self.epoll, socket, EventData::new_u64(link.to_bits()), events));
     }
 
     /// The lanes that are worth a read now.

@@ -173,7 +173,7 @@ pub fn ask(pids: &[i32]) -> (Vec<Answer>, Vec<Silence>) {
             match hear(&socket, deadline) {
                 Ok(snapshot) => answers.push(Answer { pid, program, snapshot }),
                 Err(cause) if cause.kind() == ErrorKind::WouldBlock => {
-                    let reason = "gave no answer; it may be frozen, or out of descriptors (ulimit -n)".into();
+                    let reason = "gave no answer; it may be frozen, or unable to tell our user from others".into();
                     silent.push(Silence { pid, reason });
                 }
                 Err(cause) => silent.push(Silence { pid, reason: format!("gave no usable answer: {cause}") }),
