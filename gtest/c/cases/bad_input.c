@@ -166,6 +166,7 @@ static void access_outside_region(bool writing)
             writing ? put(ep_to(0), local, length, target, outside) : get(ep_to(0), local, length, target, outside);
         CHECK(!untouched(local, length), "unregistered memory was read (status '%s')", ucs_status_string(status));
         board->word[0] = status;
+        ucp_rkey_destroy(target.key);
         barrier();
     }
     barrier();

@@ -305,13 +305,14 @@ static void listener_ipv6(void)
 {
     struct sockaddr_in6 address = {.sin6_family = AF_INET6, .sin6_addr = IN6ADDR_LOOPBACK_INIT};
     open_for_clients();
-    if (rank == 0) {
-        listen_with(listener_params(&address), &address);
+    ucp_listener_h listener = rank == 0 ? listen_with(listener_params(&address), &address) : NULL;
+    if (rank == 0)
         side_send(1, &address, sizeof address);
-    } else {
+    else
         side_recv(0, &address, sizeof address);
-    }
     converse(rank == 0 ? accept_client() : connect_to_listener(&address));
+    if (listener)
+        ucp_listener_destroy(listener);
     finish();
 }
 

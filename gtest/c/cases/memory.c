@@ -124,6 +124,9 @@ static void key_compare(void)
     ucp_rkey_h first = own_key(region), twin = own_key(region), other = own_key(register_region(NULL, KIB));
     CHECK(compare(first, twin) == 0, "keys to one region differ");
     CHECK(compare(first, other) * compare(other, twin) < 0, "keys to two regions have no order");
+    ucp_rkey_destroy(first);
+    ucp_rkey_destroy(twin);
+    ucp_rkey_destroy(other);
     finish();
 }
 
@@ -133,6 +136,7 @@ static void key_of_empty_region(void)
     struct remote empty = {own_key(register_region(NULL, 0))};
     expect_ok(put(ep_to(0), "", 0, empty, 0), "an empty put");
     CHECK(put(ep_to(0), "x", 1, empty, 0) != UCS_OK, "an empty region took a byte");
+    ucp_rkey_destroy(empty.key);
     finish();
 }
 
