@@ -116,11 +116,17 @@ impl ShmLane {
 
     #[inline(always)]
     pub fn send(&mut self, frame: Frame<'_>) -> bool {
-        self.send_with(frame.kind, frame.word, frame.payload.len(), |room| {
-            // SAFETY: `room` has the payload's length, and is borrowed mutably.
-            unsafe { arch::copy(frame.payload, room.as_mut_ptr()) };
-            frame.payload.len()
-        })
+        self.send_with(
+            frame.kind,
+            frame.word,
+            frame.payload.len(),
+            #[inline(always)]
+            |room| {
+                // SAFETY: `room` has the payload's length, and is borrowed mutably.
+                unsafe { arch::copy(frame.payload, room.as_mut_ptr()) };
+                frame.payload.len()
+            },
+        )
     }
 
     #[inline(always)]
