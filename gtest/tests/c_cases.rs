@@ -79,6 +79,7 @@ case_groups! {
         burst_from_sleeping_sender
         cancel_many_sends
         cancel_send_before_connecting
+        cancel_send_decided_at_once
         cancel_send_to_absent_receiver
         churn_by_address
         churn_by_listener

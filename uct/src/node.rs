@@ -289,6 +289,9 @@ impl<T: Default> Node<T> {
         let tcp_is_pressing = self.tcp.count() > 0 && !(self.tcp.watched && self.shm.count() > 0);
         self.until_chores = if tcp_is_pressing || self.expectant_polls > 0 { 1 } else { CHORES_EVERY };
         self.shm.sweep(&mut self.links);
+        if self.is_crowded() && self.shm.has_been_idle(&mut self.links, count) {
+            std::thread::yield_now();
+        }
         self.until_review = self.until_review.saturating_sub(self.until_chores);
         if self.until_review == 0 {
             self.until_review = REVIEW_EVERY;

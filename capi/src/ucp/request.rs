@@ -103,7 +103,7 @@ pub extern "C" fn ucp_request_alloc(worker: ucp_worker_h) -> *mut c_void {
 pub unsafe extern "C" fn ucp_request_cancel(worker: ucp_worker_h, request: *mut c_void) {
     // SAFETY: the caller's promise.
     let (worker, request) = unsafe { (&Worker::from_handle(worker).core, Request::from_handle(request)) };
-    worker.serialized(|| if request.is_receive() { worker.cancel(request) } else { worker.withdraw(request) });
+    worker.serialized(|| if request.is_receive() { worker.cancel(request) } else { worker.withdraw_promptly(request) });
 }
 
 /// # Safety

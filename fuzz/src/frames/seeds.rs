@@ -164,6 +164,7 @@ pub fn seeds() -> Vec<Bytes> {
             control(WITHDRAW, number(77), zero()),
             act(call::RECEIVE, 8, 0),
             control(PING, zero(), zero()),
+            control(TOO_LATE, number(77), zero()),
             control(LEAVING, zero(), zero()),
         ],
         vec![act(call::SEND, LARGE, 0), act(call::CANCEL, 0, option::VARIANT), stream_it(TAG_OFFER)],

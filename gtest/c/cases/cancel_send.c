@@ -67,6 +67,23 @@ static void cancel_send_to_absent_receiver(void)
     finish_with_no_message();
 }
 
+/* As mpi4py's tests do: a send that one progress call has not shown to be cancelled is taken to be deliverable. */
+static void cancel_send_decided_at_once(void)
+{
+    struct op op;
+    start_connected();
+    for (int i = 0; rank == 1 && i < 2 * SIZE_COUNT; i++) {
+        step("cancelling %zu bytes to rank %d", sizes[i / 2], i % 2);
+        post_sync_send(&op, ep_to(i % 2), patterned(sizes[i / 2], 2), sizes[i / 2], 2);
+        double began = now();
+        op_cancel(&op);
+        ucp_worker_progress(worker);
+        CHECK(op_done(&op) || now() - began > 0.1, "the cancel has returned early, undecided");
+        expect(op_wait(&op), UCS_ERR_CANCELED, "send");
+    }
+    finish_with_no_message();
+}
+
 /* All have one tag, so each receive shows which message it has got by its contents. */
 static void cancel_send_in_order(void)
 {
@@ -159,6 +176,7 @@ static void cancel_many_sends(void)
 CASES({"tag_cancel_send", tag_cancel_send, 2, "an unmatched large send ends when cancelled"},
       {"cancel_send_before_connecting", cancel_send_before_connecting, 2, "so does one that has not left"},
       {"cancel_send_to_absent_receiver", cancel_send_to_absent_receiver, 2, "the receiver need not make progress"},
+      {"cancel_send_decided_at_once", cancel_send_decided_at_once, 2, "one progress call shows the result"},
       {"cancel_send_in_order", cancel_send_in_order, 2, "the other messages keep their order"},
       {"cancel_send_after_probe", cancel_send_after_probe, 2, "a message that a probe has reported is delivered"},
       {"cancel_many_sends", cancel_many_sends, 2, "cancelled sends leave nothing at the receiver"})

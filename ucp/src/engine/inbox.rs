@@ -2,6 +2,7 @@
 
 use std::ptr::NonNull;
 
+use rucx_ucs::pool::Key;
 use rucx_uct::{Flow, Frame, Handler, LinkId, News, Receiver};
 
 use super::wire::{ActiveWord, Control, kind};
@@ -83,6 +84,7 @@ impl Inbox<'_> {
         match control.kind {
             kind::STREAM_IT | kind::SHARE_IT | kind::DONE => self.answer_to_offer(control)?,
             kind::WITHDRAW => self.withdraw(control.word)?,
+            kind::TOO_LATE => self.too_late(Key::from_bits(control.word)),
             kind::PING => self.peer.controls.extend((control.word == 0).then(|| Control::new(kind::PING, 1, 0))),
             kind::LEAVING => self.peer.is_leaving = true,
             kind::ABORT => self.abort(control.word, control.status())?,

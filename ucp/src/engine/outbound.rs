@@ -115,7 +115,7 @@ pub struct Outbound {
     sent: usize,
     /// Whether it is a put that later one-sided operations wait for.
     pub holds_others: bool,
-    /// Whether its caller has cancelled it.
+    /// Whether its caller has cancelled it, and the receiver has not refused.
     pub withdrawn: bool,
     /// By the engine's clock.
     pub since: u32,
@@ -268,6 +268,12 @@ impl Outbound {
         let is_waiting =
             matches!((&self.envelope, self.stage), (Envelope::Tag { .. }, Stage::Offered | Stage::Unconfirmed));
         is_waiting.then(|| Control::new(kind::WITHDRAW, key.to_bits(), 0))
+    }
+
+    /// Whether it has been cancelled, and only the receiver's answer will tell how it ends.
+    pub fn awaits_verdict(&self) -> bool {
+        let is_unmatched = matches!(self.stage, Stage::Offered | Stage::Unconfirmed);
+        self.withdrawn && (is_unmatched || (matches!(self.stage, Stage::Eager) && self.envelope.is_synchronous()))
     }
 
     /// What the peer must be told if the send is dropped now.

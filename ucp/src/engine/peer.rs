@@ -110,6 +110,8 @@ pub struct Peer {
     /// Whether it is in [`Core::dormant`](super::Core::dormant).
     pub listed_as_dormant: bool,
     pub lull: Lull,
+    /// How many frames had come from it when it last left a cancel unanswered.
+    pub unresponsive_at: Option<u64>,
 }
 
 impl Peer {

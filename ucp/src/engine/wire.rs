@@ -61,12 +61,14 @@ pub mod kind {
     pub const PAUSE: u8 = 20;
     /// The number of an endpoint that was made through a listener and has been closed; nothing.
     pub const CLOSED: u8 = 21;
-    /// The sender's key; nothing. Asks for a tagged message back. If it is not too late, the answer is `DONE`.
+    /// The sender's key; nothing. Asks for a tagged message back. The answer is `DONE` or `TOO_LATE`.
     pub const WITHDRAW: u8 = 22;
     /// Nothing; nothing. The process is exiting with success, and may not destroy its worker.
     pub const LEAVING: u8 = 23;
     /// Whether it is the answer to one; nothing. Asks for a sign of life.
     pub const PING: u8 = 24;
+    /// The sender's key; nothing.
+    pub const TOO_LATE: u8 = 25;
     /// The lowest of the atomics: the address; the region's key, the operand and any expected value.
     pub const ATOMIC: u8 = 0x40;
     const WIDE: u8 = 8;

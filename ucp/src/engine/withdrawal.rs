@@ -1,6 +1,6 @@
 //! Cancelling a tagged send. Once its offer has left, only the receiver can tell whether it is too late.
 //!
-//! - The sender asks, and goes on waiting. The receiver answers as it would a match, or not at all.
+//! - The sender asks, and goes on waiting. The receiver ends the send, or says that it is too late.
 //! - A message can be withdrawn while it is in its peer's `withdrawable`. A receive or a probe takes it out of that.
 //! - A withdrawn message stays in the unexpected queue for a while, with a key that finds no transfer.
 
@@ -38,6 +38,18 @@ impl Engine {
         self.node.link(id).inspect(|link| link.lane.nudge());
     }
 
+    /// Whether it is worth waiting to hear whether the send with this key is cancelled. Once a peer has let the
+    /// time `run_out`, it is not waited for again until it has been heard from.
+    pub fn awaits_verdict(&mut self, key: Key, run_out: bool) -> bool {
+        let Some(send) = self.core.outbound.get(key).filter(|send| send.awaits_verdict()) else { return false };
+        let Some(link) = self.node.link(send.link) else { return false };
+        let heard = Some(link.lane.gauges().frames_received);
+        if run_out {
+            link.state.unresponsive_at = heard;
+        }
+        link.state.unresponsive_at != heard
+    }
+
     /// Keeps the sender from withdrawing a message that the program is about to hear of.
     pub(super) fn reveal(&mut self, key: Key) {
         let transfer = &self.core.inbound[key];
@@ -72,8 +84,17 @@ impl Inbox<'_> {
         }
     }
 
+    pub(super) fn too_late(&mut self, key: Key) {
+        if let Some(send) = self.core.outbound.get_mut(key).filter(|send| send.link == self.link) {
+            send.withdrawn = false;
+        }
+    }
+
     pub(super) fn withdraw(&mut self, senders_key: u64) -> Option<()> {
-        let Some(key) = self.peer.withdrawable.remove(&senders_key) else { return Some(()) };
+        let Some(key) = self.peer.withdrawable.remove(&senders_key) else {
+            self.peer.controls.push_back(Control::new(kind::TOO_LATE, senders_key, 0));
+            return Some(());
+        };
         (!matches!(self.core.inbound[key].stage, Stage::Arriving)).then_some(())?;
         let core = &mut *self.core;
         if let Some(transfer) = core.inbound.remove(key).filter(|transfer| transfer.offer.has(Offer::EAGER)) {

@@ -2,12 +2,16 @@
 
 use std::ffi::c_void;
 use std::ptr::NonNull;
+use std::time::{Duration, Instant};
 
 use rucx_uct::Frame;
 
 use super::{Callback, Endpoint, Pattern, Request, Sink, Source, TagInfo, Worker};
 use crate::Status;
 use crate::engine::{Body, Envelope, Outbound, Protocol, kind};
+
+/// A peer that is not stopped answers a cancel well within this, also while it computes.
+const VERDICT_PATIENCE: Duration = Duration::from_millis(100);
 
 /// When a tagged send completes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -92,6 +96,21 @@ impl Worker {
         let mut engine = self.engine();
         if request.status() == Status::IN_PROGRESS {
             engine.withdraw(request);
+        }
+    }
+
+    /// Like [`Worker::withdraw`], but waits a moment for the receiver's answer, running no callback. Programs test a
+    /// cancelled send once, and have it received if it has not ended by then.
+    pub fn withdraw_promptly(&self, request: Request) {
+        if request.status() != Status::IN_PROGRESS {
+            return;
+        }
+        let (key, deadline) = (request.send_key(), Instant::now() + VERDICT_PATIENCE);
+        self.withdraw(request);
+        while self.engine().awaits_verdict(key, Instant::now() > deadline) {
+            if self.progress_without_callbacks() == 0 {
+                std::thread::yield_now();
+            }
         }
     }
 

@@ -203,6 +203,11 @@ impl ShmLane {
         self.reviewed.replace(self.frames_received) != Some(self.frames_received)
     }
 
+    /// In both directions.
+    pub(super) fn frames(&self) -> u64 {
+        self.frames_sent + self.frames_received
+    }
+
     pub fn gauges(&self) -> Gauges {
         let Self { frames_sent, frames_received, .. } = *self;
         let (backlog, capacity, taken) = (self.writer.unread(), self.writer.capacity(), self.writer.reader() as u64);

@@ -15,6 +15,7 @@ use crate::{Link, LinkId};
 const MAX_BUSY: usize = 8;
 /// So few lanes cost less to poll than the doorbell costs their peers.
 const ALWAYS_BUSY: usize = 2;
+const IDLE_LOOKS: u32 = 4;
 const BELLS: usize = Doorbell::BELLS;
 
 #[derive(Clone, Copy)]
@@ -33,6 +34,8 @@ pub struct ShmPoller {
     members: Vec<Option<Member>>,
     count: usize,
     swept: usize,
+    /// The frames of the busy lanes at the last look, and how many looks have found no more.
+    idle: (u64, u32),
 }
 
 fn bell(link: LinkId) -> u64 {
@@ -46,7 +49,7 @@ fn lane<T>(links: &mut Slab<Link<T>>, link: LinkId) -> &mut ShmLane {
 
 impl ShmPoller {
     pub fn new(doorbell: Arc<Doorbell>, budget: Arc<Budget>) -> Self {
-        Self { busy: Vec::new(), doorbell, budget, members: Vec::new(), count: 0, swept: 0 }
+        Self { busy: Vec::new(), doorbell, budget, members: Vec::new(), count: 0, swept: 0, idle: (0, 0) }
     }
 
     /// How many lanes there are.
@@ -108,6 +111,15 @@ impl ShmPoller {
                 self.doorbell.ring(bell(member.link));
             }
         }
+    }
+
+    /// Whether the last few calls have found no traffic, `elsewhere` or on a busy lane. Where workers outnumber
+    /// processors, the one that is awaited then probably needs ours.
+    pub fn has_been_idle<T>(&mut self, links: &mut Slab<Link<T>>, elsewhere: usize) -> bool {
+        let frames = self.busy.iter().map(|&link| lane(links, link).frames()).sum();
+        self.idle =
+            (frames, if frames == self.idle.0 && elsewhere == 0 { (self.idle.1 + 1) % (IDLE_LOOKS + 1) } else { 0 });
+        self.idle.1 == IDLE_LOOKS
     }
 
     /// Stops polling the lanes that have been silent since the last call, or are too many.
